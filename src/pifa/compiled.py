@@ -1,0 +1,32 @@
+"""The one way this package compiles a loop."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# No more than this: with "reassoc" or "nnan", NaN (an unlabelled point) passes `isfinite`.
+_FAST_MATH = {"contract", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use and cache on disk. Kernels release the GIL and check no bounds."""
+    compile_ = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    return cast(Function, compile_(function))
+
+
+def _load_word(_context: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        word = context.get_value_type(numba.uint32)
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), word.as_pointer())
+        return builder.load(address, align=1)
+
+    return numba.uint32(array, numba.uint64), generate
+
+
+load_word: Callable[[Any, Any], int] = intrinsic(_load_word)
+"""In a kernel: the four bytes at any offset into a contiguous uint8 array, with one load."""

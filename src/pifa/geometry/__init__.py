@@ -1,0 +1,1 @@
+"""Pose, shape model, visibility and fitting: pure functions on arrays."""

@@ -1,0 +1,102 @@
+"""The 3D landmark model (PIFA, Eq. 4), by Procrustes analysis and PCA."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pifa.arrays import Floats, Integers
+from pifa.compiled import kernel
+
+
+class ShapeModel(NamedTuple):
+    """A linear model of P points of the head, in millimetres.
+
+    The first N are the landmarks. The others lie on the paths along which the jaw slides.
+    """
+
+    mean: Floats
+    """(P,3), with the landmarks' centroid at the origin."""
+    basis: Floats
+    """(K,P,3) float32, scaled so that each coefficient has unit variance."""
+    normals: Floats
+    """(N,3): the landmarks' mean outward unit normals."""
+    paths: Integers
+    """(N,C): the points that each contour point may slide over. A fixed one repeats itself."""
+    contour_offsets: Floats
+    """(N,3): from there to where the 2D convention puts the point."""
+
+    def checked(self, count: int) -> "ShapeModel":
+        """In the types that kernels take. They check no bounds, so any misfit is a ValueError."""
+        types = np.float64, np.float32, np.float64, np.int64, np.float64
+        model = ShapeModel(*map(np.ascontiguousarray, self, types))
+        total, steps = len(model.mean), model.paths.shape[-1]
+        shapes = (total, 3), (len(model.basis), total, 3), (count, 3), (count, steps), (count, 3)
+        for name, array, shape in zip(self._fields, model, shapes, strict=True):
+            if array.shape != shape or not array.size or not np.isfinite(array).all():
+                raise ValueError(f"the shape model's {name} is not a finite {shape} array")
+        if count > total or model.paths.min() < 0 or model.paths.max() >= total:
+            raise ValueError("the shape model names points that it lacks")
+        return model
+
+
+@kernel
+def synthesize(mean: Floats, basis: Floats, coefficients: Floats, count: int) -> Floats:
+    """The first `count` points (count,3) of the shape with these (K,) coefficients."""
+    shape = np.empty((count, 3))
+    flat, flat_mean = shape.reshape(-1), mean.reshape(-1)
+    flat_basis = basis.reshape(len(basis), -1)
+    for i in range(len(flat)):
+        flat[i] = flat_mean[i]
+    for mode in range(len(basis)):
+        weight = coefficients[mode]
+        for i in range(len(flat) if weight else 0):
+            flat[i] += weight * flat_basis[mode, i]
+    return shape
+
+
+def fit_similarity(shapes: Floats, target: Floats) -> tuple[Floats, Floats, Floats]:
+    """Scales (n,), rotations (n,3,3) and shifts (n,3) that bring (n,N,3) shapes onto a target."""
+    centres = shapes.mean(axis=1)
+    centred = shapes - centres[:, None]
+    left, strengths, right = np.linalg.svd((target - target.mean(axis=0)).T @ centred)
+    handedness = np.linalg.det(left @ right)
+    left[:, :, 2] *= handedness[:, None]
+    strengths[:, 2] *= handedness
+    rotations = left @ right
+    scales = strengths.sum(axis=1) / (centred**2).sum(axis=(1, 2))
+    shifts = target.mean(axis=0) - scales[:, None] * np.einsum("nij,nj->ni", rotations, centres)
+    return scales, rotations, shifts
+
+
+def superimpose(shapes: Floats, target: Floats, anchors: Integers) -> tuple[Floats, Floats]:
+    """(n,P,3) shapes with their `anchors` brought onto the target's, and the rotations used."""
+    scales, rotations, shifts = fit_similarity(shapes[:, anchors], target[anchors])
+    moved = scales[:, None, None] * shapes @ rotations.transpose(0, 2, 1) + shifts[:, None]
+    return moved, rotations
+
+
+def build_shape_model(
+    samples: Floats, normals: Floats, paths: Integers, anchors: Integers, modes: int
+) -> ShapeModel:
+    """Learn a model from roughly upright (n,P,3) samples, whose mean size it keeps.
+
+    `normals` (n,N,3) belong to the landmarks. The samples are superimposed on the points
+    `anchors`: leave out those that an expression moves far, or opening the mouth tilts the head.
+    """
+    count = normals.shape[1]
+    mean = samples.mean(axis=0)
+    size = mean[anchors].std(axis=0).sum()
+    for _ in range(3):
+        aligned, rotations = superimpose(samples, mean, anchors)
+        mean = aligned.mean(axis=0)
+        mean *= size / mean[anchors].std(axis=0).sum()
+    aligned -= aligned[:, :count].mean(axis=1, keepdims=True)
+    mean = aligned.mean(axis=0)
+    deviations = (aligned - mean).reshape(len(samples), -1)
+
+    # The modes are the landmarks' own; the path points follow them by regression.
+    scores = np.linalg.svd(deviations[:, : 3 * count], full_matrices=False)[0][:, :modes]
+    basis = (scores.T @ deviations / np.sqrt(len(samples))).reshape(modes, -1, 3)
+    mean_normals = (normals @ rotations.transpose(0, 2, 1)).mean(axis=0)
+    mean_normals /= np.linalg.norm(mean_normals, axis=1, keepdims=True)
+    return ShapeModel(mean, basis.astype(np.float32), mean_normals, paths, np.zeros((count, 3)))
