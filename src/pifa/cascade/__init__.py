@@ -1,0 +1,1 @@
+"""PIFA's cascaded coupled regressor."""

@@ -1,0 +1,104 @@
+"""The cascade's one loop (PIFA, section 3.2)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pifa.arrays import Floats
+from pifa.cascade.regressor import Estimate, Regressor, Update
+from pifa.compiled import kernel
+from pifa.geometry.pose import compose, decompose, project
+from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.geometry.visibility import face_camera
+from pifa.geometry.windows import extent
+from pifa.imaging.picture import Picture
+
+
+@dataclass(frozen=True)
+class Cascade:
+    shape_model: ShapeModel
+    regressors: tuple[Regressor, ...]
+
+    def start(self, boxes: Floats) -> Estimate:
+        """The mean face, frontal, with the centre and the longer side of each of (n,4) boxes."""
+        mean, basis, normals, _, _ = self.shape_model
+        return Estimate(*_place(boxes, mean, basis, normals))
+
+    def advance(self, estimate: Estimate, update: Update) -> Estimate:
+        """Apply an update, and make each projection a true rotation and scale again."""
+        mean, basis, normals, _, _ = self.shape_model
+        return Estimate(*_add(*estimate[:2], *update[:2], mean, basis, normals))
+
+    def run(
+        self, picture: Picture, estimate: Estimate, give_up_below: float = 0.0
+    ) -> tuple[Estimate, Update]:
+        """The final estimate, and the update that gave it.
+
+        A face is dropped as soon as any regressor scores it under `give_up_below`.
+        """
+        for regressor in self.regressors:
+            update = regressor(picture, estimate)
+            if give_up_below and not (kept := update.scores >= give_up_below).all():
+                estimate = Estimate(*(field[kept] for field in estimate))
+                update = Update(*(field[kept] for field in update))
+            estimate = self.advance(estimate, update)
+            if not len(update.scores):
+                break
+        return estimate, update
+
+
+@kernel
+def _place(
+    boxes: Floats, mean: Floats, basis: Floats, normals: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    left, top, right, bottom = extent(mean[: len(normals)], 1.0, 0.0)
+    projections, no_shape = np.empty((len(boxes), 2, 4)), np.empty((len(boxes), len(basis)))
+    projections.fill(0)
+    no_shape.fill(0)
+    for face in range(len(boxes)):
+        x0, y0, x1, y1 = boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3]
+        scale = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
+        projections[face, 0, 0] = projections[face, 1, 1] = scale
+        projections[face, 0, 3] = (x0 + x1 - scale * (left + right)) / 2
+        projections[face, 1, 3] = (y0 + y1 - scale * (top + bottom)) / 2
+    return _settle(projections, no_shape, mean, basis, normals)
+
+
+@kernel
+def _add(
+    projections: Floats,
+    coefficients: Floats,
+    projection_steps: Floats,
+    coefficient_steps: Floats,
+    mean: Floats,
+    basis: Floats,
+    normals: Floats,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    moved, reshaped = np.empty(projections.shape), np.empty(coefficients.shape)
+    for face in range(len(projections)):
+        for row in range(2):
+            for axis in range(4):
+                moved[face, row, axis] = (
+                    projections[face, row, axis] + projection_steps[face, row, axis]
+                )
+        for mode in range(len(basis)):
+            reshaped[face, mode] = coefficients[face, mode] + coefficient_steps[face, mode]
+    return _settle(moved, reshaped, mean, basis, normals)
+
+
+@kernel
+def _settle(
+    projections: Floats, coefficients: Floats, mean: Floats, basis: Floats, normals: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """An estimate's fields, with the projections recomposed in place."""
+    faces, count = len(projections), len(normals)
+    points, facing, rotation = (
+        np.empty((faces, count, 2)),
+        np.empty((faces, count)),
+        np.empty((3, 3)),
+    )
+    for face in range(faces):
+        compose(decompose(projections[face], rotation), rotation, projections[face])
+        project(projections[face], synthesize(mean, basis, coefficients[face], count), points[face])
+        face_camera(rotation, normals, facing[face])
+    return projections, coefficients, points, facing

@@ -1,0 +1,33 @@
+"""One brightness and contrast for every crop, so that a network need not learn them all."""
+
+import math
+
+import numpy as np
+
+from pifa.arrays import Pixels
+from pifa.compiled import kernel
+
+GREY = 128
+_DEVIATION = 44.0
+_VARIANCE_FLOOR = 25.0  # keeps a flat crop's noise from being blown up
+
+
+@kernel
+def standardize(crops: Pixels) -> None:
+    """Give the middle of each (n,S,S,3) crop, where the face is, a fixed mean and deviation."""
+    size = crops.shape[1]
+    margin = size // 5
+    count = 3 * (size - 2 * margin) ** 2
+    for i in range(len(crops)):
+        flat = crops[i].reshape(-1)
+        total = squares = np.int64(0)
+        for row in range(margin, size - margin):
+            first = 3 * (row * size + margin)
+            for at in range(np.uint64(first), np.uint64(first + 3 * (size - 2 * margin))):
+                total += np.int32(flat[at])
+                squares += np.int32(flat[at]) * np.int32(flat[at])
+        mean = total / count
+        gain = _DEVIATION / math.sqrt(squares / count - mean * mean + _VARIANCE_FLOOR)
+        slope, offset = np.float32(gain), np.float32(GREY + 0.5 - gain * mean)
+        for at in range(len(flat)):
+            flat[at] = min(max(np.int32(flat[at] * slope + offset), np.int32(0)), np.int32(255))

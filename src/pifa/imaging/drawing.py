@@ -1,0 +1,32 @@
+"""Faces drawn on their photo."""
+
+from collections.abc import Iterable
+
+from PIL import Image, ImageDraw
+
+from pifa.arrays import Pixels
+from pifa.face import Face
+from pifa.geometry.windows import box_sides
+
+VISIBLE, HIDDEN, EDGE = (0, 255, 0), (255, 0, 0), (235, 235, 235)
+# The head's axes, in colours that no point has: to its left, down, and out of its face.
+AXES = ((255, 0, 255), (255, 220, 0), (0, 150, 255))
+
+
+def draw_faces(rgb: Pixels, faces: Iterable[Face]) -> Image.Image:
+    """Visible points green, hidden ones red, and the pose's axes from the face's centre."""
+    image = Image.fromarray(rgb)
+    pen = ImageDraw.Draw(image)
+    for face in faces:
+        side = float(box_sides(face.box))
+        radius, seen = max(side / 110, 0.8), face.visibility >= 0.5
+        points = [(x, y) for x, y in face.points.round().tolist()]
+        for a, b in face.scheme.edges:
+            if seen[a] and seen[b]:
+                pen.line([points[a], points[b]], EDGE, round(max(radius / 3, 1)))
+        centre = face.points.mean(axis=0)
+        for axis, colour in zip((face.pose.rotation * (1, 1, -1)).T, AXES, strict=True):
+            pen.line([*centre, *(centre + 0.45 * side * axis[:2])], colour, round(radius))
+        for i in seen.argsort():  # visible points on top
+            pen.circle(points[i], round(radius), VISIBLE if seen[i] else HIDDEN)
+    return image

@@ -1,0 +1,63 @@
+"""An image at sizes an octave apart."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pifa.arrays import Pixels
+from pifa.compiled import kernel
+from pifa.imaging.picture import Picture
+
+
+def octaves(picture: Picture, scale: float, until: int) -> Iterator[tuple[Pixels, float]]:
+    """RGB levels with their scales, from `scale` down to a shorter side of `until` or less."""
+    level, bgr = picture
+    reached = 1.0
+    while reached >= 2 * scale:
+        level, bgr = Picture.of(halve(level, bgr))
+        reached /= 2
+    if level.size and (reached != scale or bgr):
+        level = _resize(Picture(level, bgr), scale / reached)
+    while level.size:
+        yield level, scale
+        if min(level.shape[:2]) <= until:
+            return
+        level, scale = halve(Picture.of(level).pixels, False), scale / 2
+
+
+def _resize(picture: Picture, factor: float) -> Pixels:
+    from PIL import Image
+
+    height, width = (int(side * factor) for side in picture.pixels.shape[:2])
+    if not height * width:
+        return np.empty((0, 0, 3), np.uint8)
+    # Only as much of the image as whole pixels cover, so that the factor is exact on both axes.
+    right, bottom = np.minimum((width / factor, height / factor), picture.pixels.shape[1::-1])
+    image = Image.fromarray(picture.pixels)
+    resized = image.resize((width, height), Image.Resampling.HAMMING, (0, 0, right, bottom))
+    return np.ascontiguousarray(Picture(np.asarray(resized), picture.bgr).rgb)
+
+
+@kernel
+def halve(pixels: Pixels, bgr: bool) -> Pixels:
+    """RGB means of 2x2 blocks. An odd last row or column is dropped."""
+    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    rows = pixels.reshape(pixels.shape[0], 3 * pixels.shape[1])
+    half = np.empty((height, width, 3), np.uint8)
+    flat, index = half.reshape(-1), np.uint64
+    means = np.empty(6 * width, np.uint8)
+    red, blue = index(2 if bgr else 0), index(0 if bgr else 2)
+    for row in range(height):
+        # The mean at every byte, though half are not kept: that loop is vectorised.
+        top, bottom = rows[2 * row], rows[2 * row + 1]
+        for at in range(6 * width - 3):
+            here, beside = index(at), index(at + 3)
+            means[here] = (
+                2 + np.int16(top[here]) + top[beside] + bottom[here] + bottom[beside]
+            ) >> 2
+        for column in range(width):
+            source, target = index(6 * column), index(3 * (row * width + column))
+            flat[target] = means[source + red]
+            flat[target + index(1)] = means[source + index(1)]
+            flat[target + index(2)] = means[source + blue]
+    return half

@@ -1,0 +1,1 @@
+"""Where input enters, is checked and takes one form."""

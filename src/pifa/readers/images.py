@@ -1,0 +1,121 @@
+"""Images from a path, bytes, a PIL image or an array."""
+
+import io
+import os
+import struct
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from pifa.arrays import Pixels
+from pifa.errors import ImageError
+from pifa.imaging.picture import Picture
+
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 160_000_000
+
+# Photo formats only: for some of the others that it knows, Pillow runs an outside program.
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
+
+_DECODING_FAULTS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+
+
+def read_image(source: ImageSource, bgr: bool = False) -> Picture:
+    """The image as displayed. `bgr` is the channel order of an array, and applies to no other."""
+    if isinstance(source, np.ndarray):
+        return _from_array(source, bgr, "image array")
+    if isinstance(source, str | os.PathLike):
+        return _decode(source, os.fspath(source))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _decode(bytes(source), "image bytes")
+    if isinstance(source, Image.Image):
+        return _decode(source, getattr(source, "filename", "") or "PIL image")
+    raise ImageError(
+        f"an image must be a path, bytes, a PIL image or an array, not {type(source).__name__}"
+    )
+
+
+def _decode(source: str | os.PathLike[str] | bytes | Image.Image, name: str) -> Picture:
+    try:
+        if isinstance(source, Image.Image):
+            _check_size(*source.size, name)
+            pixels = _to_array(ImageOps.exif_transpose(source))
+        else:
+            with (
+                io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file
+            ):
+                pixels = _read_file(file, name)
+    except Image.DecompressionBombError as error:
+        raise ImageError(f"{name}: too large, the limit is {MAX_PIXELS:,} pixels") from error
+    except _DECODING_FAULTS as error:
+        cause = getattr(error, "strerror", None) or f"the image is truncated or damaged ({error})"
+        raise ImageError(f"{name}: {cause}") from error
+    return _from_array(pixels, False, name)
+
+
+def _read_file(file: IO[bytes], name: str) -> NDArray[Any]:
+    try:
+        image = Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError as error:
+        known = ", ".join(FORMATS)
+        empty = file.seek(0, os.SEEK_END) == 0
+        cause = "empty, with no bytes" if empty else f"not an image in a known format ({known})"
+        raise ImageError(f"{name}: {cause}") from error
+    _check_size(*image.size, name)
+    ImageOps.exif_transpose(image, in_place=True)
+    return _to_array(image)
+
+
+def _to_array(image: Image.Image) -> NDArray[Any]:
+    # Pillow's conversion clips 16-bit and float values, so those are scaled later, as arrays.
+    as_it_is = image.mode in ("RGB", "I", "F") or image.mode.startswith("I;16")
+    return np.asarray(image if as_it_is else image.convert("RGB"))
+
+
+def _check_size(width: int, height: int, name: str) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        cause = f"too large, the limit is {MAX_PIXELS:,} pixels" if width * height else "empty"
+        raise ImageError(f"{name}: {width} x {height} pixels is {cause}")
+
+
+def _from_array(array: NDArray[Any], bgr: bool, name: str) -> Picture:
+    if not (array.ndim == 2 or (array.ndim == 3 and 1 <= array.shape[2] <= 4)):
+        raise ImageError(
+            f"{name}: the shape is {array.shape}, but must be (height, width) "
+            "or (height, width, channels) with 1 to 4 channels"
+        )
+    _check_size(array.shape[1], array.shape[0], name)
+    if array.shape[2:] != (3,):
+        array = np.atleast_3d(array)
+        array = array[..., :3] if array.shape[2] == 4 else array[..., :1]
+    if array.dtype != np.uint8:
+        array = _to_bytes(array, name)
+    if array.shape[2] == 1:
+        array = np.repeat(array, 3, axis=2)
+    elif array.strides[2] < 0:  # `frame[..., ::-1]` needs no copy
+        array, bgr = array[..., ::-1], not bgr
+    return Picture.of(np.ascontiguousarray(array), bgr)
+
+
+def _to_bytes(array: NDArray[Any], name: str) -> Pixels:
+    """Scale to 0..255. The values, not the type, tell the range: 12-bit data fills no uint16."""
+    if array.dtype.kind not in "iuf":
+        raise ImageError(f"{name}: the values must be numbers, not {array.dtype}")
+    darkest, brightest = float(array.min()), float(array.max())
+    if not np.isfinite(darkest + brightest):
+        raise ImageError(f"{name}: holds NaN or infinite values")
+    if darkest < -0.25 * brightest:
+        raise ImageError(
+            f"{name}: the values run from {darkest:g} to {brightest:g}, but black must be 0"
+        )
+    # Resampling overshoots a little, so a float image may pass its white.
+    overshoot = 1.5 if array.dtype.kind == "f" else 1
+    whites = [1, 255] if array.dtype.kind == "f" else [255]
+    whites += [2**bits - 1 for bits in (10, 12, 14, 16)]
+    white = next((white for white in whites if brightest <= white * overshoot), brightest)
+    scaled: NDArray[np.float32] = array.astype(np.float32) * np.float32(255 / white)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""Model archives and ONNX sessions. Nothing here knows an alignment method."""

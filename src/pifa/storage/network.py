@@ -1,0 +1,63 @@
+"""ONNX networks that take (n,H,W,3) uint8 pixels and give (n,h,w,C) float32 values."""
+
+import os
+import threading
+from typing import Any
+
+# ONNX Runtime reads this once, on import, and uploads telemetry without it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime
+
+from pifa.arrays import Floats, Pixels
+
+INPUT, OUTPUT = "pixels", "values"
+
+onnxruntime.disable_telemetry_events()
+
+
+class Network:
+    """A graph and its session. Threads may share one."""
+
+    def __init__(self, graph: bytes, threads: int = 1) -> None:
+        self.graph, self.threads = graph, threads
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4  # faults are raised, and need not be printed too
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
+        self._buffers = threading.local()
+
+    def __call__(self, pixels: Pixels) -> Floats:
+        values: Floats = self._session.run([OUTPUT], {INPUT: pixels})[0]
+        return values
+
+    def run_bound(self, pixels: Pixels) -> Floats:
+        """The same, for small inputs of a shape that recurs, where a call's set-up counts."""
+        own = self._buffers.__dict__
+        if "input" not in own or own["input"].shape != pixels.shape:
+            source, target, binding = (
+                np.empty_like(pixels),
+                self(pixels),
+                self._session.io_binding(),
+            )
+            binding.bind_input(INPUT, "cpu", 0, np.uint8, source.shape, source.ctypes.data)
+            binding.bind_output(OUTPUT, "cpu", 0, np.float32, target.shape, target.ctypes.data)
+            own.update(input=source, output=target, binding=binding)
+        own["input"][...] = pixels
+        self._session.run_with_iobinding(own["binding"])
+        values: Floats = own["output"].copy()
+        return values
+
+    def check(self, size: int, *shapes: tuple[int, int, int]) -> None:
+        """Raise a ValueError unless a square image gives finite values of one of these shapes."""
+        values = self(np.zeros((2, size, size, 3), np.uint8))
+        fits = values.shape in [(2, *shape) for shape in shapes] and values.dtype == np.float32
+        if not (fits and np.isfinite(values).all()):
+            raise ValueError(f"a network gives {values.shape[1:]} values, not finite {shapes[0]}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self.graph, self.threads)
