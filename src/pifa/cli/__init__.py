@@ -1,0 +1,29 @@
+"""The `pifa` command. Each module imports what it needs when it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from pifa.cli.align import align
+from pifa.cli.evaluate import evaluate
+from pifa.cli.messages import say
+from pifa.cli.models import models
+from pifa.errors import PifaError
+
+app = typer.Typer(
+    help="Face landmarks in 2D and 3D, their visibility and head pose, from frontal to profile.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (align, evaluate, models):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="pifa")
+    except (PifaError, OSError) as error:
+        say(str(error))
+        sys.exit(1)

@@ -1,0 +1,49 @@
+"""Getting a process ready to align. For one photo this is nearly all of the time."""
+
+import gc
+import os
+import sys
+from importlib import import_module
+
+from pifa.cli.messages import say
+
+
+def start_runtime() -> None:
+    """Load the compiler and the aligner, and say so if anything then has to be compiled."""
+    # No command multiplies large matrices, so BLAS need not start its threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # What the imports make lives to the end: collecting among it, now or at exit, is waste.
+    gc.disable()
+    import_module("pifa.aligner")
+    _load_numba_without_blas()
+    gc.freeze()
+    gc.enable()
+    _explain_compiling()
+
+
+def _load_numba_without_blas() -> None:
+    """Numba imports all of `scipy.linalg` just to choose how to compile `np.convolve`."""
+    from numba.core.registry import cpu_target
+
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        cpu_target.target_context.refresh()
+        del sys.modules[blas]
+
+
+def _explain_compiling() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                say("first run: compiling for this CPU takes a few seconds. Later runs skip it.")
+            self.said = True
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
