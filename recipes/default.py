@@ -1,0 +1,179 @@
+"""Make the `default` model. docs/training.md says what the folders must hold.
+
+Each stage is kept in the work folder, and training goes on from its last checkpoint.
+"""
+
+import argparse
+import json
+import logging
+import pickle
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from facekit import facekit_model
+from faces import labelled_faces
+from scenes import labelled_scenes
+
+from pifa import Model, evaluate
+from pifa.arrays import Flags, Floats, Pixels
+from pifa.cascade.cascade import Cascade
+from pifa.cascade.network import NetworkRegressor
+from pifa.detection.detector import Detector
+from pifa.geometry.pose import angles_from_rotation
+from pifa.geometry.scheme import Scheme
+from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.windows import box_centres, box_sides, tight_boxes
+from pifa.storage.files import replacing
+from pifa.storage.network import Network
+from pifa.training.augment import crop_of
+from pifa.training.convnet import Conv
+from pifa.training.detector import find_mistakes, train_detector
+from pifa.training.labels import Faces, fitted_rotations
+from pifa.training.layer import train_layer
+from pifa.training.layer_batches import NON_FACE_ZOOM, LayerBatches, LayerPlan
+from pifa.training.loop import Schedule
+from pifa.training.scenes import Mistake, Scene, SceneBatches
+
+SCHEME = Scheme.built_in("ibug68")
+THRESHOLD = 0.3
+STEM = Conv(32, kernel=4, stride=4, padding=0)
+DETECTOR = (STEM, Conv(48, stride=2), Conv(48), Conv(48), Conv(48))
+COARSE = LayerPlan(
+    (STEM, Conv(48, stride=2), Conv(48), Conv(64, stride=2), Conv(128, padding=0)),
+    size=40, zoom=1.35, from_box=True, shift=0.07, scale=0.13, roll=22, details=False,
+)  # fmt: skip
+FINE = LayerPlan(
+    (STEM, Conv(32), Conv(48, stride=2), Conv(48), Conv(80, stride=2), Conv(80),
+     Conv(96, stride=2), Conv(192, padding=0)),
+    size=72, zoom=1.15, from_box=False, shift=0.03, scale=0.05, roll=5, details=True,
+)  # fmt: skip
+
+
+def stage(make: Callable[["Recipe"], Any]) -> cached_property:
+    @wraps(make)
+    def kept(recipe: "Recipe") -> Any:
+        path = recipe.work / f"{make.__name__}.pkl"
+        if not path.exists():
+            made = pickle.dumps(make(recipe))
+            with replacing(path) as partial:
+                partial.write_bytes(made)
+        return pickle.loads(path.read_bytes())
+
+    return cached_property(kept)
+
+
+class Recipe:
+    def __init__(self, data: Path, photos: Path, work: Path) -> None:
+        self.data, self.photos, self.work = data, photos, work
+
+    @stage
+    def labels(self) -> tuple[ShapeModel, Faces, Flags]:
+        return labelled_faces(self.data, facekit_model(self.data / "ict-facekit", SCHEME), SCHEME)
+
+    @cached_property
+    def faces(self) -> Faces:
+        _, faces, validation = self.labels
+        return faces.take(np.flatnonzero(~validation))
+
+    @cached_property
+    def validation(self) -> Faces:
+        _, faces, validation = self.labels
+        return faces.take(np.flatnonzero(validation))
+
+    @cached_property
+    def yaws(self) -> Floats:
+        rotations = fitted_rotations(self.faces.projections)
+        return np.array([angles_from_rotation(rotation)[0] for rotation in rotations])
+
+    @cached_property
+    def chances(self) -> Floats:
+        """Profiles and wide-open mouths are rare, so they are drawn more often."""
+        opening = self.faces.shapes[:, 66, 1] - self.faces.shapes[:, 62, 1]
+        weights = (1 + np.abs(self.yaws).clip(0, 80) / 60) * np.clip(opening / 12, 1, 3)
+        return weights / weights.sum()
+
+    @stage
+    def all_scenes(self) -> list[Scene]:
+        return labelled_scenes(self.data, self.photos, self.faces)
+
+    @cached_property
+    def scenes(self) -> list[Scene]:
+        """Every tenth photo is held out, for choosing the thresholds."""
+        return [scene for i, scene in enumerate(self.all_scenes) if i % 10]
+
+    def scene_batches(self, mistakes: list[Mistake]) -> SceneBatches:
+        boxes = tight_boxes(self.faces.points)
+        rows = np.column_stack([box_centres(boxes), box_sides(boxes), self.yaws])[:, None]
+        portraits = [
+            Scene(*pair, rows[0, :0]) for pair in zip(self.faces.images, rows, strict=True)
+        ]
+        return SceneBatches(self.scenes, portraits, mistakes, self.chances)
+
+    @stage
+    def draft_detector(self) -> Network:
+        schedule = Schedule(3_500, batch=48)
+        return train_detector(self.scene_batches([]), DETECTOR, schedule, self.work / "draft.pt")
+
+    @stage
+    def mistakes(self) -> list[Mistake]:
+        return find_mistakes(Detector(self.draft_detector, 0.15), self.scenes, min_face=36)
+
+    @stage
+    def detector(self) -> Network:
+        batches, schedule = self.scene_batches(self.mistakes), Schedule(28_000, batch=48, seed=1)
+        return train_detector(batches, self.draft_detector, schedule, self.work / "detector.pt")
+
+    @cached_property
+    def non_faces(self) -> list[Pixels]:
+        tiles = []
+        for scene, x, y, side in self.mistakes:
+            window = np.array([x, y, NON_FACE_ZOOM * side, 0])
+            tiles.append(crop_of(self.scenes[scene].image, window, min(round(window[2]), 120)))
+        return tiles
+
+    def layer(self, name: str, plan: LayerPlan, schedule: Schedule) -> NetworkRegressor:
+        batches = LayerBatches(plan, self.faces, SCHEME.mirror, self.non_faces, self.chances)
+        checkpoint = self.work / f"{name}.pt"
+        return train_layer(batches, self.labels[0], schedule, None, self.validation, checkpoint)
+
+    @stage
+    def coarse(self) -> NetworkRegressor:
+        return self.layer("coarse", COARSE, Schedule(16_000, batch=128))
+
+    @stage
+    def fine(self) -> NetworkRegressor:
+        return self.layer("fine", FINE, Schedule(36_000, batch=96))
+
+    def model(self) -> Model:
+        card = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+        cascade = Cascade(self.labels[0], (self.coarse, self.fine))
+        model = Model(SCHEME, cascade, Detector(self.detector, THRESHOLD), card)
+        report = asdict(evaluate(model, self.data / "aflw2000/AFLW2000.zip"))
+        rounded = json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 2))
+        return replace(model, card=card | {"measured": {"AFLW2000-3D": rounded}})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the labelled data sets")
+    parser.add_argument("photos", type=Path, help="the further photos, for the detector")
+    parser.add_argument("work", type=Path, help="where stages and checkpoints are kept")
+    parser.add_argument("--only", help="make one stage on one core, such as fine or detector")
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    recipe = Recipe(arguments.data, arguments.photos, arguments.work)
+    if arguments.only:
+        torch.set_num_threads(1)
+        getattr(recipe, arguments.only)
+    else:
+        recipe.model().save(arguments.work / "default.pifa")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""AFLW's and 300-W's training faces, with 3D labels fitted to their 2D ones."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pifa.arrays import Flags, Floats, Pixels
+from pifa.geometry.contour import slides
+from pifa.geometry.fitting import Labelling, fit_faces
+from pifa.geometry.scheme import Scheme
+from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.visibility import HIDDEN_BELOW
+from pifa.training.labels import Faces, calibrate, fitted_rotations, fitted_shapes
+
+# Each of AFLW's 21 points is the mean of these of the 68.
+AFLW_POINTS = [
+    [17], [19], [21], [22], [24], [26], [36], range(36, 42), [39], [42], range(42, 48), [45],
+    [2], [31], [30], [35], [14], [48], range(60, 68), [54], [8],
+]  # fmt: skip
+AFLW_MIRROR = np.array([5, 4, 3, 2, 1, 0, 11, 10, 9, 8, 7, 6, 16, 15, 14, 13, 12, 19, 18, 17, 20])
+AFLW_EARS = [12, 16]
+AFLW_FROM_68 = np.array([np.isin(np.arange(68), group) / len(group) for group in AFLW_POINTS])
+MAX_DISAGREEMENT = 7.0  # mm between a face's two labellings, beyond which the 68 are misplaced
+MAX_RESIDUAL = 6.0  # mm, beyond which the labels are of no face
+
+
+def read_zipped(archive: zipfile.ZipFile, name: str) -> Pixels:
+    return np.asarray(Image.open(archive.open(name)).convert("RGB"))
+
+
+def read_300w(path: Path) -> tuple[list[Pixels], Floats]:
+    archive = zipfile.ZipFile(path)
+    names = [name for name in archive.namelist() if name.endswith(".pts") and "testset" not in name]
+    points = [np.loadtxt(archive.open(name), skiprows=3, max_rows=68) - 1 for name in names]
+    return [read_zipped(archive, name.replace(".pts", ".webp")) for name in names], np.array(points)
+
+
+def joint_labelling(model: ShapeModel) -> Labelling:
+    """The 68 contour points and then AFLW's 21, all on one model."""
+    own = len(model.mean) + np.arange(21)
+    return Labelling(
+        mean=np.concatenate([model.mean, AFLW_FROM_68 @ model.mean[:68]]),
+        basis=np.hstack([model.basis, AFLW_FROM_68 @ model.basis[:, :68]]).astype(np.float32),
+        paths=np.concatenate([model.paths, np.repeat(own[:, None], model.paths.shape[1], axis=1)]),
+        offsets=np.zeros((89, 3)),
+        noise=np.full(89, 3.0),
+    )
+
+
+def labelled_faces(
+    data: Path, model: ShapeModel, scheme: Scheme
+) -> tuple[ShapeModel, Faces, Flags]:
+    """The model with its contour offsets, the faces, and which of them are for validation."""
+    aflw = dict(np.load(data / "aflw/labels.npz"))
+    archive = zipfile.ZipFile(data / "aflw/images.zip")
+    frontal_images, frontal_points = read_300w(data / "300w/300w.zip")
+    images = [read_zipped(archive, name) for name in aflw["image"]] + frontal_images
+    added = (0, len(frontal_images))
+    points68 = np.concatenate([aflw["points68"], frontal_points])
+    points21 = np.pad(aflw["points21"], (added, (0, 0), (0, 0)), constant_values=np.nan)
+    states = np.pad(aflw["state68"], (added, (0, 0)), constant_values=-1)
+    validation = np.pad(aflw["validation"], added)
+
+    single = [i for i, group in enumerate(AFLW_POINTS) if len(group) == 1 and i not in AFLW_EARS]
+    gaps = np.linalg.norm(points68[:, AFLW_FROM_68[single].argmax(1)] - points21[:, single], axis=2)
+    pixels_per_mm = 85 / 135  # a face's side in AFLW's crops, and on the mean head
+    gap = np.ma.median(np.ma.masked_invalid(gaps), axis=1).filled(0) / pixels_per_mm
+    points68[gap > MAX_DISAGREEMENT], states[gap > MAX_DISAGREEMENT] = np.nan, -1
+    labels = np.hstack([points68, points21])
+
+    # The jaw's labels follow the outline: they tell its width and height, but not its depth.
+    trusted = np.ones((89, 3))
+    trusted[:17, 2], trusted[68 + np.array(AFLW_EARS)] = 0, 0
+    both = np.flatnonzero((states[:, 0] >= 0) & ~validation)[::3]
+    mirror = np.r_[scheme.mirror, 68 + AFLW_MIRROR]
+    labelling = calibrate(joint_labelling(model), labels[both], mirror, trusted)
+    fit = fit_faces(labelling, labels)
+
+    turned = np.where(states < 0, np.nan, states == 0)
+    covered = np.where(states <= 0, np.nan, states == 1)
+    # On the jaw the states speak of the outline. Whether the bone is seen comes from its normal.
+    jaw = np.array([slides(path) for path in model.paths])
+    facing = -fitted_rotations(fit.projections)[:, 2] @ model.normals.T
+    turned[:, jaw] = facing[:, jaw] < HIDDEN_BELOW
+
+    shapes = fitted_shapes(model, fit.coefficients)
+    faces = Faces(images, fit.projections, shapes, points68, turned, covered)
+    lengths = np.ma.masked_invalid(np.linalg.norm(fit.residuals, axis=2))
+    good = (lengths.count(axis=1) >= 7) & (np.ma.median(lengths, axis=1) < MAX_RESIDUAL).filled(0)
+    model = model._replace(contour_offsets=labelling.offsets[:68])
+    return model, faces.take(np.flatnonzero(good)), validation[good]

@@ -1,0 +1,1 @@
+"""Trainers and augmentation. Inference never imports this package."""

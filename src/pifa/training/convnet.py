@@ -1,0 +1,60 @@
+"""The one kind of network that we train: plain dense convolutions, which suit a CPU best."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pifa.arrays import Floats, Pixels
+from pifa.imaging.contrast import GREY
+
+PIXEL_SCALE = 1 / 64
+
+
+class Conv(NamedTuple):
+    channels: int
+    kernel: int = 3
+    stride: int = 1
+    padding: int = 1
+
+
+class ConvNet(nn.Module):
+    """Convolutions with batch normalisation and ReLU, then a linear head on each cell.
+
+    The first convolution cuts the image into patches: its stride is its kernel, unpadded.
+    The head learns values of about unit size: its output is `centres + units * head`.
+    """
+
+    centres: Tensor
+    units: Tensor
+
+    def __init__(self, convs: Sequence[Conv], centres: Floats, units: Floats) -> None:
+        super().__init__()
+        self.patch = convs[0].kernel
+        self.convs, self.norms, channels = nn.ModuleList(), nn.ModuleList(), 3
+        for conv in convs:
+            self.convs.append(nn.Conv2d(channels, *conv, bias=False))
+            self.norms.append(nn.BatchNorm2d(conv.channels))
+            channels = conv.channels
+        self.head = nn.Linear(channels, len(centres))
+        nn.init.normal_(self.head.weight, std=0.003)
+        nn.init.zeros_(self.head.bias)
+        self.register_buffer("centres", torch.tensor(centres, dtype=torch.float32))
+        self.register_buffer("units", torch.tensor(units, dtype=torch.float32))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def layers(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
+        return list(zip(self.convs, self.norms, strict=True))  # type: ignore[arg-type]
+
+    def activations(self, pixels: Pixels) -> list[Tensor]:
+        """The scaled (n,H,W,3) pixels, then what each convolution makes of them."""
+        found = [(torch.from_numpy(pixels).float() - GREY).mul_(PIXEL_SCALE).permute(0, 3, 1, 2)]
+        for conv, norm in self.layers():
+            found.append(torch.relu_(norm(conv(found[-1]))))
+        return found
+
+    def forward(self, pixels: Pixels) -> Tensor:
+        """(n,h,w,C) values."""
+        values: Tensor = self.head(self.activations(pixels)[-1].permute(0, 2, 3, 1))
+        return self.centres + self.units * values

@@ -1,0 +1,138 @@
+"""Train one network layer of the cascade."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
+
+from pifa.arrays import Floats
+from pifa.cascade.network import SCORE, SHAPE, NetworkRegressor
+from pifa.cascade.regressor import COVERED, DETAILS, TURNED
+from pifa.geometry.contour import slide
+from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.storage.network import Network
+from pifa.training import int8
+from pifa.training.convnet import ConvNet
+from pifa.training.labels import Faces
+from pifa.training.layer_batches import Batch, LayerBatches, LayerPlan
+from pifa.training.loop import Schedule, optimize
+
+_DEPTH_WEIGHT = 0.4  # 2D labels tell depth less surely than position
+_FAILURE = 0.11  # the mean error, over the window's side, that earns a score of a half
+
+
+def train_layer(
+    batches: LayerBatches,
+    model: ShapeModel,
+    schedule: Schedule,
+    start: NetworkRegressor | None = None,
+    validation: Faces | None = None,
+    checkpoint: Path | None = None,
+) -> NetworkRegressor:
+    """Train from nothing, or go on from the layer `start` of a saved model."""
+    plan, rng = batches.plan, np.random.default_rng(schedule.seed)
+    torch.manual_seed(schedule.seed)
+    samples = batches.draw(8 * schedule.batch, rng).crops
+    if start:
+        network = int8.restore(start.network.graph, samples, *_head_scaling(plan, model))
+    else:
+        network = ConvNet(plan.convs, *_head_scaling(plan, model))
+    shown = batches.show(validation, 0, rng, augmented=False) if validation else None
+
+    def loss_of_batch(rng: np.random.Generator) -> Tensor:
+        batch = batches.draw(schedule.batch, rng)
+        return _loss(network(batch.crops)[:, 0, 0], batch, model)[0]
+
+    @torch.no_grad()
+    def report() -> str:
+        if shown is None:
+            return ""
+        error = _loss(network(shown.crops)[:, 0, 0], shown, model)[1].mean()
+        return f"validation error {100 * plan.zoom * error:.3f}% of the face"
+
+    optimize(network, loss_of_batch, schedule, checkpoint, report)
+    return NetworkRegressor(Network(int8.export(network, samples)), plan.size, plan.zoom)
+
+
+def _head_scaling(plan: LayerPlan, model: ShapeModel) -> tuple[Floats, Floats]:
+    """The typical value and spread of each output."""
+    count, modes = len(model.normals), len(model.basis)
+    scale = 1 / (plan.zoom * np.ptp(model.mean[:count, :2], axis=0).max())
+    details = count if plan.details else 0
+    centres = np.r_[scale * np.eye(2, 4).ravel(), 2, np.zeros(modes), [0, 0, -2, -2] * details]
+    spreads = [0.3 * scale] * 3 + [0.06]
+    return centres, np.r_[spreads * 2, 2, np.full(modes, 0.5), [0.004, 0.004, 2, 1] * details]
+
+
+def true_projections(raw: Tensor) -> tuple[Tensor, Tensor]:
+    """Scales (n,) and rotations (n,3,3) of (n,2,4) matrices: `pose.decompose`, with gradients."""
+    x, y = raw[:, 0, :3], raw[:, 1, :3]
+    normal = normalize(torch.linalg.cross(x, y), dim=1, eps=1e-20)
+    first = x + torch.linalg.cross(y, normal)
+    scales, first = first.norm(dim=1) / 2, normalize(first, dim=1, eps=1e-20)
+    return scales, torch.stack([first, torch.linalg.cross(normal, first), normal], dim=1)
+
+
+def _pose(raw: Tensor, shapes: Tensor) -> tuple[Tensor, Tensor]:
+    """The posed (n,N,3) shapes, and the rotations."""
+    scales, rotations = true_projections(raw)
+    shifts = torch.nn.functional.pad(raw[:, None, :, 3], (0, 1))
+    return scales[:, None, None] * shapes @ rotations.mT + shifts, rotations
+
+
+def _lengths(vectors: Tensor) -> Tensor:
+    return (vectors.square().sum(-1) + 1e-6).sqrt()
+
+
+def _flag_loss(logits: Tensor, flags: Tensor) -> Tensor:
+    weights = flags.isfinite().float()
+    return binary_cross_entropy_with_logits(logits, flags.nan_to_num(), weights)
+
+
+def _loss(values: Tensor, batch: Batch, model: ShapeModel) -> tuple[Tensor, Tensor]:
+    """The loss, and each face's mean distance from its fitted points."""
+    projections, shapes, contour, turned, covered = (torch.tensor(x).float() for x in batch[1:])
+    (faces, count, _), modes = shapes.shape, len(model.basis)
+    raw, coefficients = (
+        values[:faces, :SCORE].reshape(-1, 2, 4),
+        values[:faces, SHAPE : SHAPE + modes],
+    )
+    basis = torch.tensor(model.basis[:, :count])
+    shape = torch.tensor(model.mean[:count]).float() + torch.tensordot(coefficients, basis, 1)
+    (posed, rotations), (wanted, wanted_rotations) = _pose(raw, shape), _pose(projections, shapes)
+
+    errors = _lengths((posed - wanted)[..., :2]).mean(1).detach()
+    quality = torch.zeros(len(values))
+    quality[:faces] = torch.sigmoid((_FAILURE - errors) / 0.015)
+    loss = (
+        _lengths((posed - wanted) * torch.tensor([1, 1, _DEPTH_WEIGHT])).mean()
+        + 0.02 * _lengths((rotations - wanted_rotations).flatten(1)).mean()
+        + 0.0005 * _lengths(shape - shapes).mean()
+        + 0.015 * binary_cross_entropy_with_logits(values[:, SCORE], quality)
+    )
+    if values.shape[1] > SHAPE + modes:
+        details = values[:faces, SHAPE + modes :].reshape(faces, count, DETAILS)
+        moves = details[..., :2]
+        marked = _pose(raw, shape + _contour_shifts(raw, coefficients, model))[0][..., :2] + moves
+        misses = _lengths(marked - contour.nan_to_num()) * contour[..., 0].isfinite()
+        flags = _flag_loss(details[..., TURNED], turned) + _flag_loss(
+            details[..., COVERED], covered
+        )
+        loss = loss + misses.mean() + 0.08 * _lengths(moves).mean() + 0.015 * flags
+    return 100 * loss, errors
+
+
+def _contour_shifts(raw: Tensor, coefficients: Tensor, model: ShapeModel) -> Tensor:
+    """(n,N,3) millimetres from each landmark to its contour point, as constants."""
+    mean, basis, normals, paths, offsets = model
+    scales, rotations = true_projections(raw.detach())
+    projections = (scales[:, None, None] * rotations).double().numpy()
+    shifts = []
+    for projection, weights in zip(
+        projections, coefficients.detach().double().numpy(), strict=True
+    ):
+        head = synthesize(mean, basis, weights, len(mean))
+        shifts.append(slide(projection, head, paths, offsets) - head[: len(normals)])
+    return torch.tensor(np.array(shifts), dtype=torch.float32)

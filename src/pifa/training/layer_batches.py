@@ -1,0 +1,136 @@
+"""Training batches for one network layer of the cascade."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from pifa.arrays import Floats, Integers, Pixels
+from pifa.geometry.pose import roll_of
+from pifa.geometry.windows import into_windows, make_windows, window_axes, windows_round
+from pifa.imaging.contrast import standardize
+from pifa.training import augment
+from pifa.training.convnet import Conv
+from pifa.training.labels import Faces
+
+NON_FACE_ZOOM = 1.5
+"""A non-face tile's side, over that of the box that was taken for a face."""
+
+
+class LayerPlan(NamedTuple):
+    """A layer's network, and how far off the estimate that it starts from may be."""
+
+    convs: tuple[Conv, ...]
+    size: int
+    zoom: float
+    from_box: bool
+    """Whether this layer is first, and sees the face at the photo's angle, or set upright."""
+    shift: float
+    """The deviation of the window's centre, over its side."""
+    scale: float
+    """The deviation of the log of its side."""
+    roll: float
+    """The deviation of its angle, in degrees."""
+    details: bool
+    """Whether it also refines each point and tells its visibility."""
+
+
+class Batch(NamedTuple):
+    """Crops, of faces and then of non-faces. Labels, as in `Faces`, in the windows' coordinates."""
+
+    crops: Pixels
+    projections: Floats
+    shapes: Floats
+    contour_points: Floats
+    turned: Floats
+    covered: Floats
+
+
+@dataclass(frozen=True)
+class LayerBatches:
+    plan: LayerPlan
+    faces: Faces
+    mirror: Integers
+    non_faces: list[Pixels]
+    """Square tiles round what a detector mistook for a face. They also serve as occluders."""
+    chances: Floats | None = None
+    """(n,): how often each face is drawn. They sum to 1."""
+
+    def draw(self, count: int, rng: np.random.Generator, augmented: bool = True) -> Batch:
+        others = count // 10 if self.non_faces else 0
+        faces = self.faces.take(rng.choice(len(self.faces.images), count - others, p=self.chances))
+        return self.show(faces, others, rng, augmented)
+
+    def show(self, faces: Faces, others: int, rng: np.random.Generator, augmented: bool) -> Batch:
+        """These faces, and as many non-faces as `others` says."""
+        count, size = len(faces.images), self.plan.size
+        tiles = [self.non_faces[rng.integers(len(self.non_faces))] for _ in range(others)]
+        windows = self._windows(faces, np.array([len(tile) for tile in tiles]), rng, augmented)
+        points = into_windows(faces.points, windows[:count])
+        crops, covered = np.empty((len(windows), size, size, 3), np.uint8), faces.covered.copy()
+        for i, image in enumerate(faces.images + tiles):
+            crops[i] = augment.crop_of(image, windows[i], size)
+            blob = self._spoil(crops[i], image, windows[i], rng) if augmented else None
+            if blob is not None and i < count:
+                covered[i, augment.inside_blob(points[i], blob)] = 1
+        standardize(crops)
+
+        projections = faces.projections.copy()
+        projections[:, :, 3] -= windows[:count, :2]
+        projections = window_axes(windows[:count]) @ projections
+        contour = into_windows(faces.contour_points, windows[:count])
+        batch = Batch(
+            crops, projections, faces.shapes.copy(), contour, faces.turned.copy(), covered
+        )
+        if augmented:
+            self._mirror(batch, np.flatnonzero(rng.random(len(crops)) < 0.5))
+        return batch
+
+    def _windows(
+        self, faces: Faces, tile_sides: Floats, rng: np.random.Generator, augmented: bool
+    ) -> Floats:
+        plan, count = self.plan, len(faces.images)
+        total = count + len(tile_sides)
+        # Most starts are close and a few far off, as detectors' boxes and layers' estimates are.
+        spread = rng.choice([0.5, 1.0, 2.0], total, p=[0.3, 0.6, 0.1]) * (1 if augmented else 0.5)
+        rolls = spread * rng.normal(0, plan.roll, total)
+        if not plan.from_box:
+            rolls[:count] += [roll_of(projection) for projection in faces.projections]
+        centres, sides = np.c_[tile_sides, tile_sides] / 2, tile_sides * plan.zoom / NON_FACE_ZOOM
+        windows: Floats = np.r_[
+            windows_round(faces.points, rolls[:count], plan.zoom),
+            make_windows(centres, sides, rolls[count:]),
+        ]
+        errors = spread[:, None] * rng.standard_normal((total, 3)).clip(-2, 2)
+        windows[:, :2] += plan.shift * errors[:, :2] * np.hypot(windows[:, 2:3], windows[:, 3:])
+        windows[:, 2:] *= np.exp(plan.scale * errors[:, 2:])
+        return windows
+
+    def _spoil(
+        self, crop: Pixels, image: Pixels, window: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        """Augment one crop. If that covers a part of it, return the blob."""
+        size, textures, blob = len(crop), self.non_faces or self.faces.images, None
+        # Training images end close to the face. What lies beyond must tell the network nothing.
+        if (chance := rng.random()) < 0.6:
+            filling = (
+                augment.random_patch(textures, size, rng) if chance < 0.45 else np.zeros_like(crop)
+            )
+            augment.fill_outside(crop, window, image.shape[0], image.shape[1], filling)
+        if rng.random() < 0.3:
+            blob = np.r_[rng.uniform(-0.4, 0.4, 2), rng.uniform(0.05, 0.27, 2), rng.uniform(0, 3.1)]
+            augment.paste(crop, augment.random_patch(textures, size, rng), 0, 0, blob, 0.1)
+        if rng.random() < 0.18:
+            augment.coarsen(crop, max(size / rng.uniform(20, 60), 1))
+        augment.relight(crop, rng)
+        return blob
+
+    def _mirror(self, batch: Batch, chosen: Integers) -> None:
+        batch.crops[chosen] = batch.crops[chosen, :, ::-1]
+        chosen = chosen[chosen < len(batch.shapes)]
+        for labels in batch[2:]:
+            labels[chosen] = labels[chosen][:, self.mirror]
+        batch.shapes[chosen, :, 0] *= -1
+        batch.contour_points[chosen, :, 0] *= -1
+        batch.projections[chosen, 0] *= -1
+        batch.projections[chosen, :, 0] *= -1
