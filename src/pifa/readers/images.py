@@ -2,13 +2,12 @@
 
 import io
 import os
-import struct
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pifa.arrays import Pixels
 from pifa.errors import ImageError
@@ -21,7 +20,16 @@ MAX_PIXELS = 160_000_000
 # Photo formats only: for some of the others that it knows, Pillow runs an outside program.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
 
-_DECODING_FAULTS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+# Not `ImageOps.exif_transpose`: it also rewrites the EXIF, which fails on some cameras' odd tags.
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(source: ImageSource, bgr: bool = False) -> Picture:
@@ -42,35 +50,37 @@ def read_image(source: ImageSource, bgr: bool = False) -> Picture:
 def _decode(source: str | os.PathLike[str] | bytes | Image.Image, name: str) -> Picture:
     try:
         if isinstance(source, Image.Image):
-            _check_size(*source.size, name)
-            pixels = _to_array(ImageOps.exif_transpose(source))
+            pixels = _to_array(source, name)
         else:
             with (
                 io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file
             ):
-                pixels = _read_file(file, name)
+                pixels = _to_array(_open(file, name), name)
     except Image.DecompressionBombError as error:
         raise ImageError(f"{name}: too large, the limit is {MAX_PIXELS:,} pixels") from error
-    except _DECODING_FAULTS as error:
+    except (ImageError, MemoryError):
+        raise
+    except Exception as error:  # Pillow's decoders share no narrower base
         cause = getattr(error, "strerror", None) or f"the image is truncated or damaged ({error})"
         raise ImageError(f"{name}: {cause}") from error
     return _from_array(pixels, False, name)
 
 
-def _read_file(file: IO[bytes], name: str) -> NDArray[Any]:
+def _open(file: IO[bytes], name: str) -> Image.Image:
     try:
-        image = Image.open(file, formats=FORMATS)
+        return Image.open(file, formats=FORMATS)
     except UnidentifiedImageError as error:
         known = ", ".join(FORMATS)
         empty = file.seek(0, os.SEEK_END) == 0
         cause = "empty, with no bytes" if empty else f"not an image in a known format ({known})"
         raise ImageError(f"{name}: {cause}") from error
+
+
+def _to_array(image: Image.Image, name: str) -> NDArray[Any]:
     _check_size(*image.size, name)
-    ImageOps.exif_transpose(image, in_place=True)
-    return _to_array(image)
-
-
-def _to_array(image: Image.Image) -> NDArray[Any]:
+    image.load()  # first, as a TIFF turns itself upright on loading
+    if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _TO_UPRIGHT:
+        image = image.transpose(_TO_UPRIGHT[orientation])
     # Pillow's conversion clips 16-bit and float values, so those are scaled later, as arrays.
     as_it_is = image.mode in ("RGB", "I", "F") or image.mode.startswith("I;16")
     return np.asarray(image if as_it_is else image.convert("RGB"))

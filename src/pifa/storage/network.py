@@ -13,6 +13,7 @@ import onnxruntime
 from pifa.arrays import Floats, Pixels
 
 INPUT, OUTPUT = "pixels", "values"
+_OUTSIDE_FILES_FOLDER = "session.model_external_initializers_file_folder_path"
 
 onnxruntime.disable_telemetry_events()
 
@@ -26,6 +27,8 @@ class Network:
         options.intra_op_num_threads = threads
         options.log_severity_level = 4  # faults are raised, and need not be printed too
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # A graph may name files to take its weights from. From this folder, none can be found.
+        options.add_session_config_entry(_OUTSIDE_FILES_FOLDER, os.devnull)
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
