@@ -40,7 +40,7 @@ from pifa.training.loop import Schedule
 from pifa.training.scenes import Mistake, Scene, SceneBatches
 
 SCHEME = Scheme.built_in("ibug68")
-THRESHOLD = 0.3
+THRESHOLD = 0.25
 STEM = Conv(32, kernel=4, stride=4, padding=0)
 DETECTOR = (STEM, Conv(48, stride=2), Conv(48), Conv(48), Conv(48))
 COARSE = LayerPlan(
@@ -136,18 +136,39 @@ class Recipe:
             tiles.append(crop_of(self.scenes[scene].image, window, min(round(window[2]), 120)))
         return tiles
 
-    def layer(self, name: str, plan: LayerPlan, schedule: Schedule) -> NetworkRegressor:
-        batches = LayerBatches(plan, self.faces, SCHEME.mirror, self.non_faces, self.chances)
+    def layer(
+        self,
+        name: str,
+        plan: LayerPlan,
+        schedule: Schedule,
+        start: NetworkRegressor | None = None,
+        **options: Any,
+    ) -> NetworkRegressor:
+        batches = LayerBatches(
+            plan, self.faces, SCHEME.mirror, self.non_faces, self.chances, **options
+        )
         checkpoint = self.work / f"{name}.pt"
-        return train_layer(batches, self.labels[0], schedule, None, self.validation, checkpoint)
+        return train_layer(batches, self.labels[0], schedule, start, self.validation, checkpoint)
+
+    @stage
+    def draft_coarse(self) -> NetworkRegressor:
+        return self.layer("draft_coarse", COARSE, Schedule(16_000, batch=128))
 
     @stage
     def coarse(self) -> NetworkRegressor:
-        return self.layer("coarse", COARSE, Schedule(16_000, batch=128))
+        schedule = Schedule(26_000, batch=128, rate=0.0015, weight_decay=0.05, seed=1)
+        return self.layer("coarse", COARSE, schedule, self.draft_coarse)
+
+    @stage
+    def draft_fine(self) -> NetworkRegressor:
+        return self.layer("draft_fine", FINE, Schedule(36_000, stop_at=31_500))
 
     @stage
     def fine(self) -> NetworkRegressor:
-        return self.layer("fine", FINE, Schedule(36_000, batch=96))
+        plan = FINE._replace(shift=0.015, scale=0.03, roll=3)  # on top of the coarse layer's errors
+        schedule = Schedule(19_000, rate=0.0012, weight_decay=0.03, seed=1)
+        earlier = Cascade(self.labels[0], (self.draft_coarse,))
+        return self.layer("fine", plan, schedule, self.draft_fine, harshness=0.5, earlier=earlier)
 
     def model(self) -> Model:
         card = json.loads(Path(__file__).with_suffix(".json").read_bytes())

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Floats, Pixels
 from pifa.cascade.measure import measure
+from pifa.detection.detector import is_confirmed
 from pifa.detection.overlap import find_leaders
 from pifa.errors import OptionError
 from pifa.face import Face, Pose
@@ -20,7 +21,6 @@ from pifa.readers.boxes import read_boxes
 from pifa.readers.images import ImageSource, read_image
 
 SMALLEST_MIN_FACE = 10
-_MIN_SCORE = 0.5
 _HOPELESS = 0.05  # a candidate that any layer scores lower is not worth the next layer's time
 _BATCH = 16  # faces a pass: their activations still fit the cache
 
@@ -74,34 +74,31 @@ class Aligner:
             return self._search(picture)
         if boxes is None and self.detector is not None:
             boxes = self.detector(np.array(picture.rgb, order="C"))
-        return self._align(picture, read_boxes(boxes))
+        return list(self._align(picture, read_boxes(boxes)).values())
 
     def _search(self, picture: Picture) -> list[Face]:
-        candidates = self.model.detector(picture, self.min_face)
-        faces = [
-            f for f in self._align(picture, candidates.boxes, _HOPELESS) if f.score >= _MIN_SCORE
-        ]
+        boxes, _, scores = self.model.detector(picture, self.min_face)
+        aligned = self._align(picture, boxes, _HOPELESS)
+        faces = [face for i, face in aligned.items() if is_confirmed(scores[i], face.score)]
         if len(faces) > 1:
-            # Candidates that began apart may have settled on one face.
-            faces.sort(key=lambda face: -face.score)
+            # Candidates that began apart may have settled on one face. The detector's best stays.
             boxes = np.array([face.box for face in faces])
             sides = box_sides(boxes)
             leaders = find_leaders(np.column_stack([box_centres(boxes), sides]), True)
             faces = [faces[i] for i in np.argsort(-sides) if leaders[i] == i]
         return faces
 
-    def _align(self, picture: Picture, boxes: Floats, give_up_below: float = 0.0) -> list[Face]:
-        cascade, faces = self.model.cascade, []
+    def _align(self, picture: Picture, boxes: Floats, give_up_below: float = 0) -> dict[int, Face]:
+        """The faces, by the index of their box."""
+        cascade, scheme, faces = self.model.cascade, self.model.scheme, {}
         mean, basis, _, paths, offsets = cascade.shape_model
-        shared = mean, basis, paths, offsets, *picture.pixels.shape[:2]
+        shared = mean, basis, paths, offsets, len(picture.pixels), picture.pixels.shape[1]
         for first in range(0, len(boxes), _BATCH):
             start = cascade.start(boxes[first : first + _BATCH])
-            (projections, coefficients, _, facing), update = cascade.run(
-                picture, start, give_up_below
-            )
-            for i, score in enumerate(update.scores.tolist()):
-                found = measure(
-                    projections[i], coefficients[i], facing[i], update.details[i], *shared
-                )
-                faces.append(Face(*found[:7], Pose(*found[7:]), score, self.model.scheme))
+            estimate, update, kept = cascade.run(picture, start, give_up_below)
+            (projections, coefficients, _, facing), (_, _, scores, details) = estimate, update
+            for i, score in enumerate(scores.tolist()):
+                arguments = projections[i], coefficients[i], facing[i], details[i], *shared
+                found = measure(*arguments)
+                faces[first + kept[i]] = Face(*found[:7], Pose(*found[7:]), score, scheme)
         return faces

@@ -1,6 +1,7 @@
 """The cascade's one loop (PIFA, section 3.2)."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -31,20 +32,22 @@ class Cascade:
 
     def run(
         self, picture: Picture, estimate: Estimate, give_up_below: float = 0.0
-    ) -> tuple[Estimate, Update]:
-        """The final estimate, and the update that gave it.
+    ) -> tuple[Estimate, Update, list[int]]:
+        """The final estimate, the update that gave it, and which of the faces they are of.
 
         A face is dropped as soon as any regressor scores it under `give_up_below`.
         """
+        faces = list(range(len(estimate.points)))
         for regressor in self.regressors:
             update = regressor(picture, estimate)
             if give_up_below and not (kept := update.scores >= give_up_below).all():
                 estimate = Estimate(*(field[kept] for field in estimate))
                 update = Update(*(field[kept] for field in update))
+                faces = list(compress(faces, kept))
             estimate = self.advance(estimate, update)
-            if not len(update.scores):
+            if not faces:
                 break
-        return estimate, update
+        return estimate, update, faces
 
 
 @kernel

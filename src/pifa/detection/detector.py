@@ -27,6 +27,8 @@ SIDE_PER_FACE = 0.8
 LOGIT, TO_X, TO_Y, LOG_SIDE, YAW = range(5)
 CHANNELS = 5
 
+_LEAST_ODDS = 7.0
+
 
 class Candidates(NamedTuple):
     """Likely faces, best first."""
@@ -60,6 +62,12 @@ class Detector:
         if not 0 < self.threshold < 1:
             raise ValueError(f"the detector's threshold, {self.threshold}, is not between 0 and 1")
         self.network.check(5 * STRIDE, (5, 5, CHANNELS))
+
+
+def is_confirmed(found: float, aligned: float) -> bool:
+    """Whether a candidate is a face, by its two scores. The weaker the first, the more it needs."""
+    # The detector's odds, squared, times the aligner's must reach the bar.
+    return aligned >= 0.5 and found**2 * aligned >= _LEAST_ODDS * (1 - found) ** 2 * (1 - aligned)
 
 
 def _pad(level: Pixels) -> Pixels:

@@ -17,6 +17,7 @@ from pifa.training.convnet import PIXEL_SCALE, Conv, ConvNet
 # Without VNNI, ONNX Runtime adds two u8 x s8 products in 16 bits. Seven-bit weights always fit.
 _LARGEST_WEIGHT = 63
 _CLIPPED_SHARE = 2e-6
+_SETTLED_SIZE = 0.08  # where weight decay and Muon balance
 _RUNTIME_OPS = "com.microsoft"
 
 
@@ -109,11 +110,14 @@ def restore(graph: bytes, samples: Pixels, centres: Floats, units: Floats) -> Co
     seen = network.activations(samples)[0]
     for i, (conv, norm) in enumerate(network.layers()):
         scales = constants[f"weight_scales{i}"]
-        conv.load_state_dict({"weight": constants[f"weights{i}"] * scales[:, None, None, None]})
-        sums = conv(seen)
+        # Batch normalisation makes the weights' size free, and the learning rate suits this one.
+        integers = constants[f"weights{i}"].float()
+        steps = _SETTLED_SIZE / integers.square().mean((1, 2, 3)).sqrt().clamp(min=1)
+        conv.weight.copy_(integers * steps[:, None, None, None])
+        sums, gains = conv(seen), scales / steps
         variance, mean = torch.var_mean(sums, (0, 2, 3))
         bias = constants[f"bias{i}"] * scales * constants[f"scale{i}"]
-        undoing = {"weight": (variance + norm.eps).sqrt(), "bias": mean + bias}
+        undoing = {"weight": gains * (variance + norm.eps).sqrt(), "bias": gains * mean + bias}
         norm.load_state_dict({"running_mean": mean, "running_var": variance, **undoing}, False)
         seen = torch.relu(norm(sums))
     scales = constants["head_scales"] / network.units

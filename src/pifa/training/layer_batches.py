@@ -6,15 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
+from pifa.cascade.cascade import Cascade
 from pifa.geometry.pose import roll_of
-from pifa.geometry.windows import into_windows, make_windows, window_axes, windows_round
+from pifa.geometry.windows import (
+    box_sides,
+    into_windows,
+    make_windows,
+    tight_boxes,
+    window_axes,
+    windows_round,
+)
 from pifa.imaging.contrast import standardize
+from pifa.imaging.picture import Picture
 from pifa.training import augment
 from pifa.training.convnet import Conv
 from pifa.training.labels import Faces
 
 NON_FACE_ZOOM = 1.5
 """A non-face tile's side, over that of the box that was taken for a face."""
+_BOX_ERROR = 0.07  # the deviation of a detector's box edge, over the box's side
 
 
 class LayerPlan(NamedTuple):
@@ -55,9 +65,13 @@ class LayerBatches:
     """Square tiles round what a detector mistook for a face. They also serve as occluders."""
     chances: Floats | None = None
     """(n,): how often each face is drawn. They sum to 1."""
+    harshness: float = 1.0
+    """Scales how often crops are covered or blurred. A small network ends best on milder ones."""
+    earlier: Cascade | None = None
+    """The layers before this one. Without them, windows start from the labels, and betray them."""
 
     def draw(self, count: int, rng: np.random.Generator, augmented: bool = True) -> Batch:
-        others = count // 10 if self.non_faces else 0
+        others = round(count * (1 + self.harshness) / 20) if self.non_faces else 0
         faces = self.faces.take(rng.choice(len(self.faces.images), count - others, p=self.chances))
         return self.show(faces, others, rng, augmented)
 
@@ -94,11 +108,14 @@ class LayerBatches:
         # Most starts are close and a few far off, as detectors' boxes and layers' estimates are.
         spread = rng.choice([0.5, 1.0, 2.0], total, p=[0.3, 0.6, 0.1]) * (1 if augmented else 0.5)
         rolls = spread * rng.normal(0, plan.roll, total)
+        projections, points = faces.projections, faces.points
+        if self.earlier:
+            projections, points = _estimate(self.earlier, faces, spread[:count], rng)
         if not plan.from_box:
-            rolls[:count] += [roll_of(projection) for projection in faces.projections]
+            rolls[:count] += [roll_of(projection) for projection in projections]
         centres, sides = np.c_[tile_sides, tile_sides] / 2, tile_sides * plan.zoom / NON_FACE_ZOOM
         windows: Floats = np.r_[
-            windows_round(faces.points, rolls[:count], plan.zoom),
+            windows_round(points, rolls[:count], plan.zoom),
             make_windows(centres, sides, rolls[count:]),
         ]
         errors = spread[:, None] * rng.standard_normal((total, 3)).clip(-2, 2)
@@ -117,10 +134,10 @@ class LayerBatches:
                 augment.random_patch(textures, size, rng) if chance < 0.45 else np.zeros_like(crop)
             )
             augment.fill_outside(crop, window, image.shape[0], image.shape[1], filling)
-        if rng.random() < 0.3:
+        if rng.random() < 0.3 * self.harshness:
             blob = np.r_[rng.uniform(-0.4, 0.4, 2), rng.uniform(0.05, 0.27, 2), rng.uniform(0, 3.1)]
             augment.paste(crop, augment.random_patch(textures, size, rng), 0, 0, blob, 0.1)
-        if rng.random() < 0.18:
+        if rng.random() < 0.18 * self.harshness:
             augment.coarsen(crop, max(size / rng.uniform(20, 60), 1))
         augment.relight(crop, rng)
         return blob
@@ -134,3 +151,17 @@ class LayerBatches:
         batch.contour_points[chosen, :, 0] *= -1
         batch.projections[chosen, 0] *= -1
         batch.projections[chosen, :, 0] *= -1
+
+
+def _estimate(
+    cascade: Cascade, faces: Faces, spread: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The projections and points that a cascade reaches from rough boxes round the faces."""
+    boxes = tight_boxes(faces.points)
+    errors = _BOX_ERROR * spread[:, None] * rng.standard_normal(boxes.shape).clip(-2, 2)
+    boxes += box_sides(boxes)[:, None] * errors
+    found = [
+        cascade.run(Picture.of(image), cascade.start(box[None]))[0]
+        for image, box in zip(faces.images, boxes, strict=True)
+    ]
+    return np.concatenate([e.projections for e in found]), np.concatenate([e.points for e in found])

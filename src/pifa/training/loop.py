@@ -24,6 +24,8 @@ class Schedule(NamedTuple):
     weight_decay: float = 0.1
     seed: int = 0
     report_every: int = 500
+    stop_at: int | None = None
+    """Where a draft ends, before the rate has fallen fully, for another round to go on from."""
 
 
 def optimize(
@@ -47,8 +49,8 @@ def optimize(
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    losses, started = [], time.monotonic()
-    for step in range(done + 1, schedule.steps + 1):
+    losses, started, last = [], time.monotonic(), schedule.stop_at or schedule.steps
+    for step in range(done + 1, last + 1):
         network.train()
         network.zero_grad()
         # A generator for each step, so that a resumed run sees the same batches.
@@ -59,7 +61,7 @@ def optimize(
             optimizer.step()
         losses.append(loss.item())
 
-        if step % schedule.report_every == 0 or step == schedule.steps:
+        if step % schedule.report_every == 0 or step == last:
             network.eval()
             speed = len(losses) * schedule.batch / (time.monotonic() - started)
             log.info("step %d, %.0f a second, loss %.4f %s", step, speed, np.mean(losses), report())
