@@ -1,0 +1,45 @@
+"""The tools that pifa is measured beside, each on one thread."""
+
+import argparse
+from pathlib import Path
+
+import cv2
+import dlib
+import numpy as np
+
+from pifa.arrays import Floats, Pixels
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("data", type=Path, help="the data folder: see docs/training.md")
+    options.add_argument("--model", default="default")
+    options.add_argument("--dlib", default="/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
+    return options
+
+
+class Dlib:
+    def __init__(self, weights: str) -> None:
+        self.predictor = dlib.shape_predictor(weights)
+
+    def predict(self, rgb: Pixels, box: Floats) -> dlib.full_object_detection:
+        return self.predictor(rgb, dlib.rectangle(*map(round, box)))
+
+    def points(self, rgb: Pixels, box: Floats) -> Floats:
+        return np.array([(part.x, part.y) for part in self.predict(rgb, box).parts()], float)
+
+
+class YuNet:
+    def __init__(self, data: Path) -> None:
+        cv2.setNumThreads(1)
+        weights = data / "yunet/face_detection_yunet_2023mar.onnx"
+        # Its default threshold, 0.9, loses profiles.
+        self.detector = cv2.FaceDetectorYN.create(str(weights), "", (450, 450), 0.6)
+
+    def boxes(self, bgr: Pixels) -> Floats:
+        if self.detector.getInputSize() != bgr.shape[1::-1]:
+            self.detector.setInputSize(bgr.shape[1::-1])
+        found = self.detector.detect(bgr)[1]
+        return (
+            np.empty((0, 4)) if found is None else np.c_[found[:, :2], found[:, :2] + found[:, 2:4]]
+        )

@@ -1,0 +1,28 @@
+import numpy as np
+
+from pifa.detection.detector import is_confirmed
+from pifa.detection.overlap import find_leaders, merge_overlaps
+from pifa.face import view_name
+from pifa.imaging.picture import Picture
+
+
+def test_the_best_candidate_has_the_faces_box_and_view(aligner, astronaut):
+    found = aligner.model.detector(Picture.of(astronaut), min_face=40)
+    np.testing.assert_allclose(found.boxes[0], aligner(astronaut)[0].box, atol=14)
+    assert view_name(found.yaws[0]) == "frontal"
+
+
+def test_a_weak_candidate_needs_a_sure_aligner():
+    assert is_confirmed(0.9, 0.6) and is_confirmed(0.3, 0.99) and is_confirmed(1.0, 1.0)
+    assert not is_confirmed(0.3, 0.9) and not is_confirmed(1.0, 0.4)
+
+
+def test_overlapping_answers_are_averaged_by_score():
+    rows = np.array([[13, 10, 20, 30, 0.3], [40, 10, 20, 0, 0.5], [10, 10, 20, 0, 0.6]])
+    np.testing.assert_allclose(merge_overlaps(rows), [[11, 10, 20, 10, 0.6], [40, 10, 20, 0, 0.5]])
+
+
+def test_a_face_within_a_face_is_the_same_only_when_asked():
+    squares = np.array([[50.0, 50, 100], [60, 60, 30]])
+    assert find_leaders(squares, False).tolist() == [0, 1]
+    assert find_leaders(squares, True).tolist() == [0, 0]

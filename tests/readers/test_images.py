@@ -1,0 +1,138 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import pifa
+from pifa.readers import images
+from pifa.readers.images import read_image
+
+# How a camera stores the upright picture for each EXIF orientation.
+STORED = {
+    1: lambda a: a,
+    2: np.fliplr,
+    3: lambda a: np.rot90(a, 2),
+    4: np.flipud,
+    5: lambda a: a.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda a: np.rot90(a, 2).swapaxes(0, 1),
+    8: lambda a: np.rot90(a, -1),
+}
+
+
+def encoded(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def test_every_kind_of_source_gives_the_same_pixels(portrait, portrait_path):
+    with Image.open(portrait_path) as opened:
+        for source in (portrait_path, str(portrait_path), portrait_path.read_bytes(), opened):
+            np.testing.assert_array_equal(read_image(source).rgb, portrait)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_exif_orientation_is_applied(portrait, orientation, kind):
+    exif, upright = Image.Exif(), portrait[100:220, 200:280]
+    exif[0x0112] = orientation
+    options = {} if kind == "TIFF" else {"quality": 98}
+    data = encoded(Image.fromarray(STORED[orientation](upright)), kind, exif=exif, **options)
+    for source in (data, Image.open(io.BytesIO(data))):
+        assert np.abs(read_image(source).rgb.astype(int) - upright).mean() < 4
+
+
+def test_an_exif_tag_of_the_wrong_type_does_not_stop_a_photo():
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "Maker"
+    odd = exif.tobytes().replace(b"\x01\x0f\x00\x02", b"\x01\x07\x00\x02")  # text, for a number
+    assert odd != exif.tobytes()
+    assert read_image(encoded(Image.new("RGB", (16, 8)), "JPEG", exif=odd)).rgb.shape == (16, 8, 3)
+
+
+@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("P", "GIF"), ("CMYK", "JPEG")])
+def test_colour_modes(portrait, mode, kind):
+    data = encoded(Image.fromarray(portrait).convert(mode, palette=Image.Palette.ADAPTIVE), kind)
+    assert np.abs(read_image(data).rgb.astype(int) - portrait).mean() < 6
+
+
+@pytest.mark.parametrize("white", [4095, 65535])
+def test_deep_grey_files_are_scaled_and_not_clipped(portrait, white):
+    deep = Image.fromarray((portrait[..., 1] / 255 * white).round().astype(np.uint16))
+    np.testing.assert_array_equal(read_image(encoded(deep, "PNG")).rgb[..., 0], portrait[..., 1])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda a: a / 255,
+        lambda a: a.astype(np.float32),
+        lambda a: a.astype(np.int64),
+        lambda a: a.astype(np.uint16) * 257,
+        lambda a: np.dstack([a, a[..., 0]]),
+        np.asfortranarray,
+    ],
+)
+def test_arrays_of_any_type_and_layout(portrait, change):
+    np.testing.assert_array_equal(read_image(change(portrait)).rgb, portrait)
+
+
+def test_the_callers_array_stays_writable(aligner, portrait):
+    aligner(portrait)
+    assert portrait.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [
+        (np.zeros(9), "shape"),
+        (np.zeros((3, 50, 50)), "shape"),
+        (np.zeros((1, 50, 50, 3)), "shape"),
+        (np.zeros((0, 50, 3)), "empty"),
+        (np.full((9, 9), np.nan), "NaN"),
+        (np.linspace(-1, 1, 81).reshape(9, 9), "black must be 0"),
+        (np.full((9, 9), "a"), "numbers"),
+        (b"", "empty"),
+        (None, "NoneType"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_images_name_the_cause(aligner, image, cause):
+    with pytest.raises(pifa.ImageError, match=cause):
+        aligner(image)
+
+
+def test_bad_files_name_the_file_and_the_cause(aligner, portrait_path, tmp_path):
+    whole = portrait_path.read_bytes()
+    cases = {
+        "No such file": None,
+        "empty": b"",
+        "truncated": whole[:9000],
+        "not an image": b"hello",
+    }
+    for i, (cause, content) in enumerate(cases.items()):
+        if content is not None:
+            (tmp_path / f"{i}.jpg").write_bytes(content)
+        with pytest.raises(pifa.ImageError, match=rf"{i}\.jpg: .*{cause}"):
+            aligner(tmp_path / f"{i}.jpg")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF"])
+def test_damage_gives_pixels_or_our_error(portrait, kind, rng):
+    whole, refused = np.frombuffer(encoded(Image.fromarray(portrait[:40, :40]), kind), np.uint8), 0
+    for _ in range(60):
+        data = whole[: rng.integers(1, 2 * len(whole))].copy()
+        data[rng.integers(0, min(len(data), 200), 2)] = rng.integers(0, 256, 2)
+        try:
+            assert read_image(data.tobytes()).rgb.shape[2] == 3
+        except pifa.ImageError:
+            refused += 1
+    assert refused
+
+
+def test_too_many_pixels_are_refused(monkeypatch, portrait_path):
+    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    with pytest.raises(pifa.ImageError, match="512 x 600 pixels is too large"):
+        read_image(portrait_path)

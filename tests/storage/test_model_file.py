@@ -1,0 +1,109 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+
+import pifa
+from pifa.models import shipped_models
+from pifa.storage import archive
+
+DEFAULT = shipped_models()["default"]
+
+
+def members():
+    with zipfile.ZipFile(DEFAULT) as file:
+        return {name: file.read(name) for name in file.namelist()}
+
+
+def write_changed(path, name, content):
+    with zipfile.ZipFile(path, "w") as file:
+        for member, data in (members() | {name: content}).items():
+            if data is not None:
+                file.writestr(member, data)
+
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+def card(**changes):
+    return json.dumps(json.loads(members()["card.json"]) | changes)
+
+
+def test_a_saved_model_is_the_same_model(aligner, portrait, tmp_path):
+    aligner.model.save(tmp_path / "copy.pifa")
+    copy = pifa.Aligner(tmp_path / "copy.pifa")
+    np.testing.assert_array_equal(copy(portrait)[0].points_3d, aligner(portrait)[0].points_3d)
+    assert copy.model.card == aligner.model.card
+    assert copy.model.scheme == aligner.model.scheme
+
+
+@pytest.mark.parametrize("path", shipped_models().values(), ids=shipped_models())
+def test_shipped_models_are_small_and_have_a_card(path):
+    assert path.stat().st_size < 2.5e6
+    wanted = {"method", "scheme", "detector", "data", "terms", "command", "measured"}
+    assert wanted <= set(archive.read_archive(path).card)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("layer1.onnx", None, "'layer1' is missing"),
+        ("layer0.onnx", b"junk", "damaged"),
+        ("layer0.onnx", members()["detector.onnx"], "a network gives"),
+        ("detector.onnx", members()["layer0.onnx"], "a network gives"),
+        ("paths.npy", npy(np.full((68, 7), 9999)), "points that it lacks"),
+        ("basis.npy", npy(np.zeros((48, 5, 3))), "basis"),
+        ("normals.npy", npy(np.full((68, 3), np.nan)), "normals"),
+        ("mean.npy", npy(np.array([print], object)), "pickle"),
+        ("card.json", "{", "damaged"),
+        ("card.json", card(format_version=2), "newer pifa"),
+        ("card.json", card(layers=[]), "no layers"),
+        ("card.json", card(layers=[{"size": 10**9, "zoom": 1}]), "out of range"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
+)
+def test_a_damaged_member_is_named(tmp_path, name, content, cause):
+    write_changed(tmp_path / "bad.pifa", name, content)
+    with pytest.raises(pifa.ModelError, match=rf"bad\.pifa: .*{cause}"):
+        pifa.Aligner(tmp_path / "bad.pifa")
+
+
+def test_truncated_and_corrupted_files_are_refused(tmp_path, rng):
+    whole = DEFAULT.read_bytes()
+    for at in [0, *rng.integers(10_000, len(whole) - 2_000, 6)]:
+        for content in (whole[:at], whole[:at] + bytes(200) + whole[at + 200 :]):
+            (tmp_path / "bad.pifa").write_bytes(content)
+            with pytest.raises(pifa.ModelError, match=r"bad\.pifa: damaged"):
+                pifa.Aligner(tmp_path / "bad.pifa")
+
+
+def test_a_graph_cannot_read_files_outside_the_archive(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    graph = onnx.load_from_string(members()["detector.onnx"])
+    onnx.save(graph, "graph.onnx", save_as_external_data=True, location="outside.bin")
+    write_changed(tmp_path / "bad.pifa", "detector.onnx", (tmp_path / "graph.onnx").read_bytes())
+    with pytest.raises(pifa.ModelError, match=r"outside\.bin"):
+        pifa.Aligner("bad.pifa")
+
+
+def test_an_oversized_archive_is_refused(monkeypatch):
+    monkeypatch.setattr(archive, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(pifa.ModelError, match="limit"):
+        pifa.Aligner()
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(pifa.ModelError, match=r"best: no such file.*default"):
+        pifa.Aligner("best")
+
+
+def test_a_failed_save_leaves_nothing_behind(aligner, tmp_path):
+    (tmp_path / "taken").mkdir()
+    with pytest.raises(pifa.OutputError, match="taken"):
+        aligner.model.save(tmp_path / "taken")
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]

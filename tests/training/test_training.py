@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+import torch
+
+from pifa.cascade.cascade import Cascade
+from pifa.detection.detector import Detector
+from pifa.geometry.pose import decompose
+from pifa.geometry.windows import box_centres, box_sides, tight_boxes
+from pifa.imaging.picture import Picture
+from pifa.storage.network import Network
+from pifa.training import int8
+from pifa.training.convnet import Conv, ConvNet
+from pifa.training.detector import find_mistakes, train_detector
+from pifa.training.labels import Faces, fitted_shapes
+from pifa.training.layer import train_layer, true_projections
+from pifa.training.layer_batches import LayerBatches, LayerPlan
+from pifa.training.loop import Schedule, optimize
+from pifa.training.muon import orthogonalize
+from pifa.training.scenes import Scene, SceneBatches
+
+CONVS = Conv(16, 4, 4, 0), Conv(32, stride=2), Conv(64, 4, padding=0)
+PLAN = LayerPlan(CONVS, 32, 1.3, from_box=True, shift=0.05, scale=0.05, roll=10, details=True)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.fixture
+def faces(aligner, shape_model, portrait, astronaut):
+    """Two photos, upright and on their side, model-labelled by the shipped model."""
+    images, projections, coefficients = [], [], []
+    for image in (portrait, astronaut):
+        cascade = aligner.model.cascade
+        estimate, *_ = cascade.run(Picture.of(image), cascade.start(aligner(image)[0].box[None]))
+        x, y = estimate.projections[0]
+        images += [image, np.rot90(image).copy()]
+        projections += [(x, y), (y, (0, 0, 0, image.shape[1] - 1) - x)]
+        coefficients += [estimate.coefficients[0]] * 2
+    shapes, unknown = fitted_shapes(shape_model, np.array(coefficients)), np.full((4, 68), np.nan)
+    return Faces(images, np.array(projections), shapes, np.dstack([unknown] * 2), unknown, unknown)
+
+
+def error(shape_model, layers, faces):
+    cascade, errors = Cascade(shape_model, layers), []
+    for image, points in zip(faces.images, faces.points, strict=True):
+        box = tight_boxes(points[None])
+        estimate, *_ = cascade.run(Picture.of(image), cascade.start(box))
+        errors.append(
+            np.linalg.norm(estimate.points[0] - points, axis=1).mean() / box_sides(box)[0]
+        )
+    return np.mean(errors)
+
+
+def test_a_layer_overfits_a_tiny_set(aligner, shape_model, faces):
+    batches = LayerBatches(PLAN, faces, aligner.model.scheme.mirror, [])
+    untrained = train_layer(batches, shape_model, Schedule(1, batch=16))
+    trained = train_layer(batches, shape_model, Schedule(400, batch=16, rate=0.01))
+    assert error(shape_model, (untrained,), faces) > 0.15
+    assert error(shape_model, (trained,), faces) < 0.04
+
+
+def test_training_goes_on_from_the_shipped_archive(aligner, shape_model, faces):
+    coarse, fine = aligner.model.cascade.regressors
+    faces = faces.take([0, 2])
+    faces.projections[:, 1, 3] += 0.07 * box_sides(tight_boxes(faces.points))  # a new convention
+    plan = PLAN._replace(size=fine.size, zoom=fine.zoom, from_box=False)
+    earlier = Cascade(shape_model, (coarse,))
+    batches = LayerBatches(plan, faces, aligner.model.scheme.mirror, [], earlier=earlier)
+    restored = train_layer(batches, shape_model, Schedule(0, batch=8), start=fine)
+    tuned = train_layer(batches, shape_model, Schedule(120, batch=8, rate=0.001), start=fine)
+    assert error(shape_model, (coarse, restored), faces) == pytest.approx(0.07, abs=0.005)
+    assert error(shape_model, (coarse, tuned), faces) < 0.04
+
+
+def test_a_detector_overfits_a_tiny_set(aligner, portrait, faceless_photos):
+    box, none = aligner(portrait)[0].box, np.empty((0, 4))
+    row = np.array([[*box_centres(box), box_sides(box), 0]])
+    scenes = [Scene(portrait, row, none), Scene(faceless_photos[0], none, none)]
+    head = Scene(portrait[110:380, 130:400].copy(), row - (130, 110, 0, 0), none)
+    convs = Conv(16, 4, 4, 0), Conv(24, stride=2), Conv(24)
+    network = train_detector(SceneBatches(scenes, [head], []), convs, Schedule(250, 8, rate=0.01))
+    found = Detector(network, 0.3)(Picture.of(portrait), min_face=80)
+    np.testing.assert_allclose(found.boxes[0], box, atol=45)
+    assert find_mistakes(Detector(network, 0.3), [Scene(portrait, none, none)], min_face=80)
+
+
+def test_augmented_labels_stay_on_the_picture(aligner, faces, rng):
+    """Mirrored or not, a spot on the nose's tip stays under its label to a fraction of a pixel."""
+    rows, columns = np.indices((600, 512))
+    x, y = faces.points[0, 30]
+    spot = 250 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 128)
+    marked = faces.take([0])._replace(images=[np.dstack([spot.astype(np.uint8)] * 3)])
+    batch = LayerBatches(PLAN, marked, aligner.model.scheme.mirror, []).draw(200, rng)
+    wanted = (Faces([], *batch[1:]).points[:, 30] + 0.5) * PLAN.size - 0.5
+    weights = batch.crops[..., 1] > 220
+    found = np.einsum("nyx,ayx->na", weights, np.indices((32, 32))[::-1])
+    misses = found / np.maximum(weights.sum((1, 2)), 1)[:, None] - wanted
+    assert np.median(np.abs(misses), axis=0).max() < 0.25
+
+
+def test_int8_computes_what_the_float_network_does(rng):
+    torch.manual_seed(0)
+    scaling, pixels = (
+        (rng.normal(size=6), np.full(6, 50)),
+        rng.integers(0, 256, (64, 32, 32, 3), np.uint8),
+    )
+    network = ConvNet(CONVS, *scaling)
+    for _ in range(30):
+        network(pixels)
+    graph = int8.export(network, pixels)
+    wanted = network(pixels).detach().numpy()
+    for found in (
+        Network(graph)(pixels),
+        int8.restore(graph, pixels, *scaling)(pixels).detach().numpy(),
+    ):
+        assert np.abs(found - wanted).mean() < 0.05 * wanted.std(axis=0).mean()
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
+    def run(checkpoint, stop_at=None):
+        torch.manual_seed(0)
+        network, steps = ConvNet(CONVS, np.zeros(2), np.ones(2)), []
+
+        def loss(rng):
+            steps.append(1)
+            if len(steps) == stop_at:
+                raise KeyboardInterrupt
+            return (network(rng.integers(0, 256, (4, 32, 32, 3), np.uint8)) - 1).square().mean()
+
+        optimize(network, loss, Schedule(10, report_every=4), checkpoint)
+        return network.head.weight, len(steps)
+
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "run.pt", stop_at=7)
+    weights, steps = run(tmp_path / "run.pt")
+    assert steps == 6 and torch.equal(weights, run(None)[0])
+
+
+def test_training_and_inference_recompose_alike(rng):
+    raw, rotation = rng.normal(size=(1, 2, 4)), np.empty((3, 3))
+    scales, rotations = true_projections(torch.tensor(raw))
+    assert scales.item() == pytest.approx(decompose(raw[0], rotation))
+    np.testing.assert_allclose(rotations[0], rotation)
+
+
+def test_muon_steps_are_nearly_orthogonal(rng):
+    strengths = torch.linalg.svdvals(orthogonalize(torch.tensor(rng.normal(size=(90, 20))).float()))
+    assert strengths.min() > 0.6 and strengths.max() < 1.25
