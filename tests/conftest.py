@@ -48,3 +48,49 @@ def faceless_photos():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+def posed_photos(count, seed):
+    """Two portraits, turned, scaled, stretched and mirrored, model-labelled by `default`."""
+    rng, aligner, images, points = np.random.default_rng(seed), pifa.Aligner(), [], []
+    hopper = Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg"
+    sources = [Image.open(hopper), Image.fromarray(sample_photo("astronaut.png"))]
+    faces = [aligner(source)[0] for source in sources]
+    for i in range(count):
+        face, turn, mirrored = faces[i % 2], rng.normal(0, 0.2), i % 4 > 1
+        step = np.ptp(face.points, axis=0).max() / rng.uniform(70, 100)
+        axes = step * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+        axes *= (-1 if mirrored else 1) * rng.uniform(0.9, 1.1), 1
+        corner = face.points.mean(axis=0) - axes @ rng.uniform(80, 120, 2)
+        warp = np.c_[axes, corner].ravel()
+        image = sources[i % 2].transform((200, 200), Image.AFFINE, warp, Image.BICUBIC)
+        moved = (face.contour_points + 0.5 - corner) @ np.linalg.inv(axes).T - 0.5
+        images.append(np.array(image))
+        points.append(moved[face.scheme.mirror] if mirrored else moved)
+    return images, np.array(points)
+
+
+@pytest.fixture(scope="session")
+def labelled():
+    """(images, points) to train on. Copy before changing."""
+    return posed_photos(24, seed=1)
+
+
+@pytest.fixture(scope="session")
+def unseen():
+    return posed_photos(8, seed=2)
+
+
+@pytest.fixture
+def write_pts():
+    def write(folder, images, points):
+        folder.mkdir(parents=True, exist_ok=True)
+        for i, (image, own) in enumerate(zip(images, points, strict=True)):
+            Image.fromarray(image).save(folder / f"face{i:02}.png")
+            rows = "".join(f"{x + 1:.4f} {y + 1:.4f}\n" for x, y in own)
+            (folder / f"face{i:02}.pts").write_text(
+                f"version: 1\nn_points: {len(own)}\n{{\n{rows}}}\n"
+            )
+        return folder
+
+    return write

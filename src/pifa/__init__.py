@@ -15,9 +15,12 @@ from pifa.errors import (
 
 if TYPE_CHECKING:
     from pifa.aligner import Aligner
-    from pifa.evaluation.aflw2000 import evaluate
+    from pifa.evaluation.measuring import evaluate
     from pifa.face import Face, Pose
+    from pifa.labels import Labels
     from pifa.model import Model
+    from pifa.readers.labels import read_labels
+    from pifa.training.train import train
 
 __all__ = [
     "Aligner",
@@ -25,6 +28,7 @@ __all__ = [
     "DataError",
     "Face",
     "ImageError",
+    "Labels",
     "Model",
     "ModelError",
     "OptionError",
@@ -32,15 +36,20 @@ __all__ = [
     "PifaError",
     "Pose",
     "evaluate",
+    "read_labels",
+    "train",
 ]
 
 # Imported on first use, so that `import pifa` and `pifa --help` load no compiler and no runtime.
 _HOMES = {
     "Aligner": "aligner",
     "Face": "face",
+    "Labels": "labels",
     "Model": "model",
     "Pose": "face",
-    "evaluate": "evaluation.aflw2000",
+    "evaluate": "evaluation.measuring",
+    "read_labels": "readers.labels",
+    "train": "training.train",
 }
 
 

@@ -1,5 +1,9 @@
-"""Names for array types. Docstrings give shapes: n faces, N landmarks, K shape modes."""
+"""Array types, and their check.
 
+Docstrings give shapes: n faces, N landmarks, T tracked points, K shape modes.
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,3 +13,23 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
+
+
+def require(
+    name: str,
+    array: NDArray[Any],
+    dtype: type,
+    shape: tuple[int | None, ...],
+    below: int | None = None,
+) -> None:
+    """Raise a ValueError unless a kernel may take this array. With `below`, it holds indices."""
+    fits = array.ndim == len(shape) and all(map(lambda a, b: b in (a, None), array.shape, shape))
+    if not (fits and array.size and array.dtype == dtype and np.isfinite(array).all()):
+        raise ValueError(f"{name} is not a finite {shape} array of {np.dtype(dtype)}")
+    if below is not None and not 0 <= array.min() <= array.max() < below:
+        raise ValueError(f"{name} holds an index that is out of range")
+
+
+def joined(first: Iterable[NDArray[Any]], second: Iterable[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Each of the first arrays, followed by the rows of its counterpart."""
+    return [np.concatenate(pair) for pair in zip(first, second, strict=True)]

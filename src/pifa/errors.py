@@ -1,5 +1,13 @@
 """Errors that bad input raises. Each message names the file, if there is one, and the cause."""
 
+_LISTED = 20
+
+
+def listing(lines: list[str]) -> str:
+    """The first of the lines, indented, to follow a heading."""
+    more = [f"and {len(lines) - _LISTED} more"] * (len(lines) > _LISTED)
+    return "".join(f"\n  {line}" for line in lines[:_LISTED] + more)
+
 
 class PifaError(Exception):
     """The base of every error that bad input raises."""
@@ -18,7 +26,12 @@ class ModelError(PifaError):
 
 
 class DataError(PifaError):
-    """A labelled data set is missing or malformed."""
+    """A labelled data set or a scheme is missing or malformed."""
+
+    @classmethod
+    def raise_any(cls, faults: list[str]) -> None:
+        if faults:
+            raise cls(faults[0] if len(faults) == 1 else f"{len(faults)} faults:{listing(faults)}")
 
 
 class OptionError(PifaError):

@@ -23,7 +23,9 @@ def data(aligner, portrait_path, tmp_path):
             points = points[face.scheme.mirror]
         shutil.copy(portrait_path, folder / f"image{i}.jpg")
         pose = np.r_[np.radians([0, yaw, 0]), 0, 0, 0, 1]
-        savemat(folder / f"image{i}.mat", {"pt3d_68": points.T, "Pose_Para": pose[None]})
+        savemat(
+            folder / f"image{i}.mat", {"pt3d_68": (points * (1, 1, -1)).T, "Pose_Para": pose[None]}
+        )
     return folder
 
 
@@ -33,6 +35,7 @@ def test_the_headline_is_the_mean_of_the_bands(aligner, data, tmp_path):
     assert report.nme_by_yaw["0-30"] < 1.5 and report.nme_by_yaw["60-90"] > 25
     assert report.nme == pytest.approx(sum(report.nme_by_yaw.values()) / 2)
     assert report.found_by_yaw == {"0-30": 100, "60-90": 0}
+    assert report.nme_3d < report.mean_shape_nme_3d + 0.5
     assert 1 < report.pose_mae < 8  # without the face beyond 99 degrees
     assert (
         pifa.evaluate("default", shutil.make_archive(tmp_path / "z", "zip", data.parent)) == report
@@ -54,10 +57,11 @@ def test_angles_in_the_benchmarks_convention():
 def test_bad_data_is_named(aligner, data, tmp_path):
     with pytest.raises(pifa.DataError, match=r"nowhere.*No such file"):
         pifa.evaluate(aligner, tmp_path / "nowhere")
-    with pytest.raises(pifa.DataError, match=r"no \.mat"):
-        pifa.evaluate(aligner, tmp_path)
+    with pytest.raises(pifa.DataError, match=r"no \.pts or \.mat"):
+        (tmp_path / "empty").mkdir()
+        pifa.evaluate(aligner, tmp_path / "empty")
     (data / "image1.jpg").unlink()
-    with pytest.raises(pifa.DataError, match=r"image1\.jpg.*No such file"):
+    with pytest.raises(pifa.DataError, match=r"image1\.jpg, is missing"):
         pifa.evaluate(aligner, data)
     savemat(data / "image0.mat", {"Pose_Para": np.zeros(7)})
     with pytest.raises(pifa.DataError, match=r"image0\.mat.*pt3d_68"):

@@ -13,14 +13,14 @@ from pifa.storage import archive
 DEFAULT = shipped_models()["default"]
 
 
-def members():
-    with zipfile.ZipFile(DEFAULT) as file:
+def members(model="default"):
+    with zipfile.ZipFile(shipped_models()[model]) as file:
         return {name: file.read(name) for name in file.namelist()}
 
 
-def write_changed(path, name, content):
+def write_changed(path, name, content, model="default"):
     with zipfile.ZipFile(path, "w") as file:
-        for member, data in (members() | {name: content}).items():
+        for member, data in (members(model) | {name: content}).items():
             if data is not None:
                 file.writestr(member, data)
 
@@ -34,7 +34,9 @@ def card(**changes):
     return json.dumps(json.loads(members()["card.json"]) | changes)
 
 
-def test_a_saved_model_is_the_same_model(aligner, portrait, tmp_path):
+@pytest.mark.parametrize("name", shipped_models())
+def test_a_saved_model_is_the_same_model(name, portrait, tmp_path):
+    aligner = pifa.Aligner(name)
     aligner.model.save(tmp_path / "copy.pifa")
     copy = pifa.Aligner(tmp_path / "copy.pifa")
     np.testing.assert_array_equal(copy(portrait)[0].points_3d, aligner(portrait)[0].points_3d)
@@ -63,13 +65,34 @@ def test_shipped_models_are_small_and_have_a_card(path):
         ("card.json", "{", "damaged"),
         ("card.json", card(format_version=2), "newer pifa"),
         ("card.json", card(layers=[]), "no layers"),
-        ("card.json", card(layers=[{"size": 10**9, "zoom": 1}]), "out of range"),
+        ("card.json", card(layers=[{"network": {"size": 10**9, "zoom": 1}}]), "out of range"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
 def test_a_damaged_member_is_named(tmp_path, name, content, cause):
     write_changed(tmp_path / "bad.pifa", name, content)
     with pytest.raises(pifa.ModelError, match=rf"bad\.pifa: .*{cause}"):
+        pifa.Aligner(tmp_path / "bad.pifa")
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "change"),
+    [
+        ("linear", "layer0.hog.sites", lambda sites: sites + 60),
+        ("linear", "layer0.hog.sites", lambda sites: sites[1:]),
+        ("linear", "layer2.linear.weights", lambda weights: weights[:, 1:]),
+        ("linear", "layer2.linear.bias", lambda bias: bias * np.nan),
+        ("linear", "start_rotation", lambda rotation: rotation[:2]),
+        ("fern", "layer1.ferns.pairs", lambda pairs: pairs + 3000),
+        ("fern", "layer1.ferns.zones", lambda zones: zones + 1),
+        ("fern", "layer1.ferns.leaves", lambda leaves: leaves[:, :, :16]),
+        ("fern", "layer1.ferns.thresholds", lambda thresholds: thresholds[:, 1:]),
+    ],
+)
+def test_arrays_that_a_kernel_would_read_past_are_refused(tmp_path, model, name, change):
+    array = np.load(io.BytesIO(members(model)[f"{name}.npy"]))
+    write_changed(tmp_path / "bad.pifa", f"{name}.npy", npy(change(array)), model)
+    with pytest.raises(pifa.ModelError, match=r"bad\.pifa: damaged"):
         pifa.Aligner(tmp_path / "bad.pifa")
 
 

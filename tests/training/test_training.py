@@ -4,6 +4,7 @@ import torch
 
 from pifa.cascade.cascade import Cascade
 from pifa.detection.detector import Detector
+from pifa.geometry.fitted import fitted_shapes
 from pifa.geometry.pose import decompose
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.imaging.picture import Picture
@@ -11,7 +12,7 @@ from pifa.storage.network import Network
 from pifa.training import int8
 from pifa.training.convnet import Conv, ConvNet
 from pifa.training.detector import find_mistakes, train_detector
-from pifa.training.labels import Faces, fitted_shapes
+from pifa.training.labels import Faces
 from pifa.training.layer import train_layer, true_projections
 from pifa.training.layer_batches import LayerBatches, LayerPlan
 from pifa.training.loop import Schedule, optimize
@@ -20,11 +21,6 @@ from pifa.training.scenes import Scene, SceneBatches
 
 CONVS = Conv(16, 4, 4, 0), Conv(32, stride=2), Conv(64, 4, padding=0)
 PLAN = LayerPlan(CONVS, 32, 1.3, from_box=True, shift=0.05, scale=0.05, roll=10, details=True)
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    torch.set_num_threads(1)
 
 
 @pytest.fixture
@@ -39,7 +35,8 @@ def faces(aligner, shape_model, portrait, astronaut):
         projections += [(x, y), (y, (0, 0, 0, image.shape[1] - 1) - x)]
         coefficients += [estimate.coefficients[0]] * 2
     shapes, unknown = fitted_shapes(shape_model, np.array(coefficients)), np.full((4, 68), np.nan)
-    return Faces(images, np.array(projections), shapes, np.dstack([unknown] * 2), unknown, unknown)
+    unlabelled = np.dstack([unknown] * 2), unknown, unknown, unknown[:, :4]
+    return Faces(images, np.array(projections), shapes, *unlabelled, np.arange(4))
 
 
 def error(shape_model, layers, faces):
@@ -68,8 +65,10 @@ def test_training_goes_on_from_the_shipped_archive(aligner, shape_model, faces):
     plan = PLAN._replace(size=fine.size, zoom=fine.zoom, from_box=False)
     earlier = Cascade(shape_model, (coarse,))
     batches = LayerBatches(plan, faces, aligner.model.scheme.mirror, [], earlier=earlier)
-    restored = train_layer(batches, shape_model, Schedule(0, batch=8), start=fine)
-    tuned = train_layer(batches, shape_model, Schedule(120, batch=8, rate=0.001), start=fine)
+    restored = train_layer(batches, shape_model, Schedule(0, batch=8), start=(fine, shape_model))
+    tuned = train_layer(
+        batches, shape_model, Schedule(120, batch=8, rate=0.001), start=(fine, shape_model)
+    )
     assert error(shape_model, (coarse, restored), faces) == pytest.approx(0.07, abs=0.005)
     assert error(shape_model, (coarse, tuned), faces) < 0.04
 
@@ -93,7 +92,7 @@ def test_augmented_labels_stay_on_the_picture(aligner, faces, rng):
     spot = 250 * np.exp(-((columns - x) ** 2 + (rows - y) ** 2) / 128)
     marked = faces.take([0])._replace(images=[np.dstack([spot.astype(np.uint8)] * 3)])
     batch = LayerBatches(PLAN, marked, aligner.model.scheme.mirror, []).draw(200, rng)
-    wanted = (Faces([], *batch[1:]).points[:, 30] + 0.5) * PLAN.size - 0.5
+    wanted = (batch.labels.points[:, 30] + 0.5) * PLAN.size - 0.5
     weights = batch.crops[..., 1] > 220
     found = np.einsum("nyx,ayx->na", weights, np.indices((32, 32))[::-1])
     misses = found / np.maximum(weights.sum((1, 2)), 1)[:, None] - wanted

@@ -1,6 +1,6 @@
 """The cascade's one loop (PIFA, section 3.2)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
@@ -11,7 +11,7 @@ from pifa.compiled import kernel
 from pifa.geometry.pose import compose, decompose, project
 from pifa.geometry.shape_model import ShapeModel, synthesize
 from pifa.geometry.visibility import face_camera
-from pifa.geometry.windows import extent
+from pifa.geometry.windows import FRAME, extent
 from pifa.imaging.picture import Picture
 
 
@@ -19,11 +19,18 @@ from pifa.imaging.picture import Picture
 class Cascade:
     shape_model: ShapeModel
     regressors: tuple[Regressor, ...]
+    start_rotation: Floats = field(default_factory=lambda: np.eye(3))
+    """That of the training faces' mean projection. Networks start frontal."""
 
     def start(self, boxes: Floats) -> Estimate:
-        """The mean face, frontal, with the centre and the longer side of each of (n,4) boxes."""
+        """The mean face, all visible, with the centre and longer side of each of (n,4) boxes."""
         mean, basis, normals, _, _ = self.shape_model
-        return Estimate(*_place(boxes, mean, basis, normals))
+        return Estimate(*_place(boxes, self.start_rotation, mean, basis, normals))
+
+    def settle(self, projections: Floats, coefficients: Floats) -> Estimate:
+        """The estimate of these parameters. The projections are made true ones, in place."""
+        mean, basis, normals, _, _ = self.shape_model
+        return Estimate(*_settle(projections, coefficients, mean, basis, normals))
 
     def advance(self, estimate: Estimate, update: Update) -> Estimate:
         """Apply an update, and make each projection a true rotation and scale again."""
@@ -41,8 +48,8 @@ class Cascade:
         for regressor in self.regressors:
             update = regressor(picture, estimate)
             if give_up_below and not (kept := update.scores >= give_up_below).all():
-                estimate = Estimate(*(field[kept] for field in estimate))
-                update = Update(*(field[kept] for field in update))
+                estimate = Estimate(*(part[kept] for part in estimate))
+                update = Update(*(part[kept] for part in update))
                 faces = list(compress(faces, kept))
             estimate = self.advance(estimate, update)
             if not faces:
@@ -52,19 +59,24 @@ class Cascade:
 
 @kernel
 def _place(
-    boxes: Floats, mean: Floats, basis: Floats, normals: Floats
+    boxes: Floats, rotation: Floats, mean: Floats, basis: Floats, normals: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    left, top, right, bottom = extent(mean[: len(normals)], 1.0, 0.0)
+    unit, seen = np.empty((2, 4)), np.empty((len(normals), 2))
+    unit.fill(0)
+    compose(1.0, rotation, unit)
+    project(unit, mean, seen)
+    left, top, right, bottom = extent(seen[-FRAME:], 1.0, 0.0)
     projections, no_shape = np.empty((len(boxes), 2, 4)), np.empty((len(boxes), len(basis)))
-    projections.fill(0)
     no_shape.fill(0)
     for face in range(len(boxes)):
         x0, y0, x1, y1 = boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3]
         scale = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
-        projections[face, 0, 0] = projections[face, 1, 1] = scale
+        compose(scale, rotation, projections[face])
         projections[face, 0, 3] = (x0 + x1 - scale * (left + right)) / 2
         projections[face, 1, 3] = (y0 + y1 - scale * (top + bottom)) / 2
-    return _settle(projections, no_shape, mean, basis, normals)
+    estimate = _settle(projections, no_shape, mean, basis, normals)
+    estimate[3].fill(1)
+    return estimate
 
 
 @kernel

@@ -10,12 +10,10 @@ from pifa.compiled import kernel
 from pifa.geometry.contour import slide, slides
 from pifa.geometry.pose import angles_from_rotation, decompose, project
 from pifa.geometry.shape_model import synthesize
-from pifa.geometry.visibility import HIDDEN_BELOW
+from pifa.geometry.visibility import turned_logit
 from pifa.geometry.windows import extent
 
 Measures = tuple[Floats, Floats, Floats, Floats, Floats, Flags, Floats, Floats, float, float, float]
-
-_FACING_TO_LOGIT = 10.0
 
 
 @kernel
@@ -32,7 +30,7 @@ def measure(
     width: int,
 ) -> Measures:
     """One face's array fields in `Face`'s order, then its rotation, yaw, pitch and roll."""
-    count = len(facing)
+    count = len(paths)
     points, contour, rotation = np.empty((count, 2)), np.empty((count, 2)), np.empty((3, 3))
     scale = decompose(projection, rotation)
     head = synthesize(mean, basis, coefficients, len(mean))
@@ -41,16 +39,16 @@ def measure(
 
     visibility, turned = np.empty(count), np.empty(count, np.bool_)
     for i in range(count):
-        turned_logit, covered_logit = _FACING_TO_LOGIT * (HIDDEN_BELOW - facing[i]), -math.inf
+        turned_odds, covered_odds = turned_logit(facing[i]), -math.inf
         if len(details):
-            turned_logit, covered_logit = details[i, TURNED], details[i, COVERED]
+            turned_odds, covered_odds = details[i, TURNED], details[i, COVERED]
             for axis in (MOVE_X, MOVE_Y):
                 contour[i, axis] += details[i, axis]
                 if not slides(paths[i]):  # a jaw point's move is the outline's, not the bone's
                     points[i, axis] += details[i, axis]
         inside = -0.5 <= points[i, 0] <= width - 0.5 and -0.5 <= points[i, 1] <= height - 0.5
-        visibility[i] = inside / ((1 + math.exp(turned_logit)) * (1 + math.exp(covered_logit)))
-        turned[i] = turned_logit > 0
+        visibility[i] = inside / ((1 + math.exp(turned_odds)) * (1 + math.exp(covered_odds)))
+        turned[i] = turned_odds > 0
 
     points_3d, shape = _lift(points, head, scale, rotation)
     box = np.empty(4)

@@ -7,12 +7,11 @@ import numpy as np
 
 from pifa.arrays import Floats, Pixels
 from pifa.cascade.regressor import COVERED, DETAILS, MOVE_X, MOVE_Y, TURNED, Estimate, Update
+from pifa.cascade.upright import check_crop, upright_crops
 from pifa.compiled import kernel
-from pifa.geometry.pose import roll_of
-from pifa.geometry.windows import windows_round
+from pifa.geometry.shape_model import ShapeModel
 from pifa.imaging.contrast import standardize
 from pifa.imaging.picture import Picture
-from pifa.imaging.sampling import sample
 from pifa.storage.network import Network
 
 # The network's values, all in its window's coordinates: the projection's eight, the score's
@@ -36,10 +35,10 @@ class NetworkRegressor:
         outputs = self.network.run_bound(crops) if len(crops) == 1 else self.network(crops)
         return Update(*_decode(outputs, windows, projections, coefficients))
 
-    def check(self, count: int, modes: int) -> None:
-        """Raise a ValueError unless this suits a shape model of so many points and modes."""
-        if not (8 <= self.size <= 512 and 0.1 <= self.zoom <= 10):
-            raise ValueError(f"a layer's size, {self.size}, or zoom, {self.zoom}, is out of range")
+    def check(self, model: ShapeModel) -> None:
+        """Raise a ValueError unless this suits the shape model."""
+        count, modes = len(model.paths), len(model.basis)
+        check_crop(self.size, self.zoom)
         self.network.check(
             self.size, (1, 1, SHAPE + modes), (1, 1, SHAPE + modes + DETAILS * count)
         )
@@ -49,11 +48,7 @@ class NetworkRegressor:
 def _look(
     pixels: Pixels, bgr: bool, projections: Floats, points: Floats, zoom: float, size: int
 ) -> tuple[Floats, Pixels]:
-    rolls = np.empty(len(projections))
-    for face in range(len(projections)):
-        rolls[face] = roll_of(projections[face])
-    windows = windows_round(points, rolls, zoom)
-    crops = sample(pixels, bgr, windows, size)
+    windows, crops = upright_crops(pixels, bgr, projections, points, zoom, size)
     standardize(crops)
     return windows, crops
 

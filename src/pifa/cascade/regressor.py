@@ -18,9 +18,9 @@ class Estimate(NamedTuple):
     coefficients: Floats
     """(n,K): the paper's p."""
     points: Floats
-    """(n,N,2): their landmarks in the image, U (Eq. 7)."""
+    """(n,T,2): their tracked points in the image, U (Eq. 7)."""
     facing: Floats
-    """(n,N): their soft visibility, v (Eq. 10)."""
+    """(n,T): their soft visibility, v (Eq. 10)."""
 
 
 class Update(NamedTuple):

@@ -6,8 +6,10 @@ import typer
 
 from pifa.cli.align import align
 from pifa.cli.evaluate import evaluate
-from pifa.cli.messages import say
+from pifa.cli.messages import say, say_what_is_logged
 from pifa.cli.models import models
+from pifa.cli.shape_model import shape_model
+from pifa.cli.train import train
 from pifa.errors import PifaError
 
 app = typer.Typer(
@@ -17,11 +19,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (align, evaluate, models):
+for command in (align, train, evaluate, shape_model, models):
     app.command()(command)
 
 
 def main() -> None:
+    say_what_is_logged()
     try:
         app(prog_name="pifa")
     except (PifaError, OSError) as error:

@@ -31,7 +31,8 @@ def align(
     from pifa.imaging.drawing import draw_faces
     from pifa.readers.folders import find_images
     from pifa.readers.images import read_image
-    from pifa.writers.drawings import make_folder, save_drawing
+    from pifa.storage.files import make_folder
+    from pifa.writers.drawings import save_drawing
     from pifa.writers.jsonl import image_line
 
     aligner = Aligner(model, threads, min_face=min_face)

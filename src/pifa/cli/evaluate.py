@@ -8,28 +8,45 @@ from typing import Annotated
 import typer
 
 from pifa.cli.messages import with_progress
-from pifa.cli.startup import start_runtime
+from pifa.cli.options import Data, Images, Overwrite, check_output
+from pifa.cli.startup import explain_compiling
 
 
 def evaluate(
     model: Annotated[str, typer.Argument(help="A name from `pifa models`, or a file.")],
-    data: Annotated[Path, typer.Argument(help="AFLW2000-3D: its zip file or its folder.")],
+    data: Data,
+    images: Images = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    report: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Also write an HTML page with charts and the worst faces."
+        ),
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
-    """Measure a model's landmark error, pose error and recall on AFLW2000-3D."""
-    start_runtime()
+    """Measure a model's landmark error, visibility and recall on labelled faces."""
+    if report:
+        check_output(report, overwrite)
+    explain_compiling()
     from pifa.aligner import Aligner
-    from pifa.evaluation.aflw2000 import FOUND_BELOW, evaluate_samples
-    from pifa.readers.aflw2000 import read_aflw2000
+    from pifa.evaluation.measuring import measure
+    from pifa.readers.labels import read_labels
 
-    report = evaluate_samples(Aligner(model), with_progress(read_aflw2000(data), "Measuring"))
+    aligner, labels = Aligner(model), read_labels(data, images)
+    total = len(set(map(str, labels.images)))
+    measured = measure(
+        aligner, labels, track=lambda photos: with_progress(photos, "Measuring", total=total)
+    )
     if as_json:
-        print(json.dumps(asdict(report)))
-        return
-    print(f"AFLW2000-3D, {report.faces} faces\n")
-    print(f"{'Yaw':<8}{'NME from the box':>18}{f'Found, NME < {FOUND_BELOW:g}':>18}")
-    for band, error in report.nme_by_yaw.items():
-        print(f"{band:<8}{error:>18.2f}{report.found_by_yaw[band]:>17.1f}%")
-    print(f"{'Mean':<8}{report.nme:>18.2f}")
-    if report.pose_mae is not None:
-        print(f"\nPose MAE {report.pose_mae:.2f} degrees")
+        print(json.dumps(asdict(measured.report)))
+    else:
+        for name, value in measured.report.summary():
+            print(f"{name:<28}{value}")
+        print()
+        for band, error, found in measured.report.bands():
+            print(f"{band:<8}{error:>18}{found:>18}")
+    if report:
+        from pifa.evaluation.page import write_page
+
+        write_page(report, measured, model, data)

@@ -18,7 +18,7 @@ def start_runtime() -> None:
     _load_numba_without_blas()
     gc.freeze()
     gc.enable()
-    _explain_compiling()
+    explain_compiling()
 
 
 def _load_numba_without_blas() -> None:
@@ -32,7 +32,7 @@ def _load_numba_without_blas() -> None:
         del sys.modules[blas]
 
 
-def _explain_compiling() -> None:
+def explain_compiling() -> None:
     from numba.core import event
 
     class Notice(event.Listener):  # type: ignore[misc]

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from pifa.arrays import Floats, Integers
+from pifa.arrays import Flags, Floats, Integers
 from pifa.compiled import kernel
-from pifa.geometry.pose import direction, roll_of
+from pifa.geometry.pose import direction, project, roll_of
+from pifa.geometry.shape_model import ShapeModel, synthesize
 
 # Points this near to the outermost, in millimetres, share the weight, so a turn is smooth.
 _SOFTNESS = 0.7
@@ -16,6 +17,10 @@ _SOFTNESS = 0.7
 def slides(path: Integers) -> bool:
     """Whether a path has anywhere to go."""
     return bool(path[0] != path[-1])
+
+
+def sliding_points(paths: Integers) -> Flags:
+    return np.array([slides(path) for path in paths])
 
 
 @kernel
@@ -56,3 +61,14 @@ def slide(projection: Floats, shape: Floats, paths: Integers, offsets: Floats) -
                 position += weights[i, step] * shape[paths[i, step], axis]
             marked[i, axis] = position
     return marked
+
+
+@kernel
+def contours(model: ShapeModel, projections: Floats, coefficients: Floats) -> Floats:
+    """(n,N,2): the contour points of n faces."""
+    mean, basis, _, paths, offsets = model
+    found = np.empty((len(projections), len(paths), 2))
+    for face in range(len(found)):
+        head = synthesize(mean, basis, coefficients[face], len(mean))
+        project(projections[face], slide(projections[face], head, paths, offsets), found[face])
+    return found

@@ -11,14 +11,17 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers
 from pifa.compiled import kernel
-from pifa.geometry.contour import outline_weights, slide
-from pifa.geometry.pose import compose, decompose, project, rotation_from_angles
-from pifa.geometry.shape_model import synthesize
+from pifa.geometry.contour import outline_weights, slide, sliding_points
+from pifa.geometry.pose import decompose, project, rotation_from_angles
+from pifa.geometry.shape_model import ShapeModel, synthesize
 
 MIN_POINTS = 4
+_USUAL_NOISE = 2.5
 _POSE = 6  # three angles, log scale, two shifts
 _OUTLIER = 2.5  # a label this many deviations off has half its weight
-_START_YAWS = (0.0, -50.0, 50.0, -100.0, 100.0)
+_START_YAWS = np.radians([0, -50, 50, -100, 100])
+# Each start's rotation, with the image's x and y as one complex number.
+_START_ROWS = np.column_stack([np.cos(_START_YAWS), 1j + 0 * _START_YAWS, np.sin(_START_YAWS)])
 
 
 class Labelling(NamedTuple):
@@ -47,6 +50,26 @@ class Fit(NamedTuple):
     """(n,L,2): label less fit, in millimetres along the image's axes. NaN where unlabelled."""
 
 
+def labelling_of(model: ShapeModel, noise: Floats | None = None) -> Labelling:
+    """The model's contour points."""
+    if noise is None:
+        noise = _USUAL_NOISE * (1.0 + sliding_points(model.paths))  # an outline has no marks
+    return Labelling(model.mean, model.basis, model.paths, model.contour_offsets, noise)
+
+
+def best_labelling(model: ShapeModel, labels: Floats, noise: Floats | None = None) -> Labelling:
+    """The contour points, unless the jaw of these (n,N,2) labels is clearly fixed on the head."""
+    outline, jaw = labelling_of(model, noise), sliding_points(model.paths)
+    sample = labels[np.isfinite(labels[:, jaw, 0]).any(axis=1)]
+    if not len(sample):
+        return outline
+    own = np.arange(len(jaw))[:, None].repeat(model.paths.shape[1], axis=1)
+    fixed = outline._replace(paths=own, offsets=np.zeros_like(outline.offsets))
+    fits = (fit_faces(kind, sample[:: len(sample) // 100 + 1]) for kind in (outline, fixed))
+    misses = [np.nansum(np.minimum(np.abs(fit.residuals[:, jaw]), 10)) for fit in fits]
+    return fixed if misses[1] < 0.9 * misses[0] else outline
+
+
 def fit_faces(labelling: Labelling, labels: Floats, start: Fit | None = None) -> Fit:
     """Fit each of (n,L,2) labels, NaN where missing, from scratch or from an earlier fit."""
     count = len(labels)
@@ -64,105 +87,132 @@ def fit_faces(labelling: Labelling, labels: Floats, start: Fit | None = None) ->
         else:
             fit.projections[i], fit.coefficients[i] = start.projections[i], start.coefficients[i]
         steps = 8 if start is None else 3
-        refine(labelling, labels[i], fit.projections[i], fit.coefficients[i], steps)
-        fit.residuals[i] = residuals(labelling, labels[i], fit.projections[i], fit.coefficients[i])
+        fit.residuals[i] = refine(
+            labelling, labels[i], fit.projections[i], fit.coefficients[i], steps
+        )
     return fit
 
 
-@kernel
-def residuals(labelling: Labelling, labels: Floats, projection: Floats, modes: Floats) -> Floats:
-    """Label less fit (L,2), in millimetres. `modes` holds the first few coefficients, or all."""
-    mean, basis, paths, offsets, _ = labelling
-    shape = synthesize(mean, basis[: len(modes)], modes, len(mean)) if len(modes) else mean
-    fitted = np.empty_like(labels)
-    project(projection, slide(projection, shape, paths, offsets), fitted)
-    return (labels - fitted) / decompose(projection, np.empty((3, 3)))
-
-
-@kernel
 def find_pose(labelling: Labelling, labels: Floats) -> Floats:
     """The projection of the mean shape that fits best, of several starts round the head."""
-    known = np.flatnonzero(np.isfinite(labels[:, 0] + labels[:, 1]))
-    target = labels[known, 0] + 1j * labels[known, 1]
-    marked = labelling.mean[labelling.paths[known, 0]]
-    no_modes = np.zeros(0)
-    best, least = np.full((2, 4), np.nan), math.inf
-    for yaw in _START_YAWS:
-        # With yaw and pitch fixed, the rest is a 2D similarity: one complex division.
-        turned = marked @ rotation_from_angles(yaw, 0.0, 0.0).T
-        source = turned[:, 0] + 1j * turned[:, 1]
-        centred = source - source.mean()
-        factor = (target * centred.conjugate()).sum() / (np.abs(centred) ** 2).sum()
-        shift = target.mean() - factor * source.mean()
-        projection = np.empty((2, 4))
-        roll = math.degrees(math.atan2(factor.imag, factor.real))
-        compose(abs(factor), rotation_from_angles(yaw, 0.0, roll), projection)
-        projection[0, 3], projection[1, 3] = shift.real, shift.imag
-
-        refine(labelling, labels, projection, no_modes, 5)
-        left = residuals(labelling, labels, projection, no_modes)[known]
-        spread = (_OUTLIER * labelling.noise[known]) ** 2
-        cost = np.log1p((left**2).sum(axis=1) / spread).sum()
-        if cost < least:
-            best, least = projection, cost
-    return best
+    known = np.isfinite(labels).all(axis=1)
+    # With yaw and pitch fixed, the rest is a 2D similarity: one complex division.
+    target, sources = (
+        labels[known] @ (1, 1j),
+        _START_ROWS @ labelling.mean[labelling.paths[known, 0]].T,
+    )
+    centred = sources - sources.mean(axis=1, keepdims=True)
+    factors = centred.conj() @ target / (np.abs(centred) ** 2).sum(axis=1)
+    rows = np.column_stack(
+        [factors[:, None] * _START_ROWS, target.mean() - factors * sources.mean(axis=1)]
+    )
+    projections = np.stack([rows.real, rows.imag], axis=1)
+    left = np.array([refine(labelling, labels, own, np.zeros(0), 5) for own in projections])
+    costs = np.log1p((left**2).sum(axis=2) / (_OUTLIER * labelling.noise) ** 2)[:, known]
+    return np.asarray(projections[np.nan_to_num(costs.sum(axis=1), nan=np.inf).argmin()])
 
 
 @kernel
 def refine(
     labelling: Labelling, labels: Floats, projection: Floats, modes: Floats, steps: int
-) -> None:
-    """Improve a projection and the coefficients `modes` (none, for pose alone) in place."""
+) -> Floats:
+    """Improve a projection and the first few coefficients, `modes`, in place.
+
+    Returns label less fit (L,2), in millimetres.
+    """
     mean, basis, paths, offsets, noise = labelling
-    rotation = np.empty((3, 3))
-    scale = decompose(projection, rotation)
-    for _ in range(steps):
-        shape = synthesize(mean, basis[: len(modes)], modes, len(mean)) if len(modes) else mean
-        shares = outline_weights(projection, shape, paths)
-        turned = slide(projection, shape, paths, offsets) @ rotation.T
-        left = residuals(labelling, labels, projection, modes)
-
-        slopes = np.zeros((len(labels), 2, _POSE + len(modes)))
+    unknowns, rotation = _POSE + len(modes), np.empty((3, 3))
+    left, slopes = np.empty(labels.shape), np.empty((2, unknowns + 1))
+    system = np.empty((unknowns, unknowns + 1))  # the curvature, and the gradient beside it
+    for step in range(steps + 1):
+        scale = decompose(projection, rotation)
+        shape = synthesize(mean, basis, modes, len(mean))
+        shares, marked = (
+            outline_weights(projection, shape, paths),
+            slide(projection, shape, paths, offsets),
+        )
+        project(projection, marked, left)
         for i in range(len(labels)):
-            squared = (left[i, 0] ** 2 + left[i, 1] ** 2) / noise[i] ** 2
-            if not math.isfinite(squared):
-                left[i] = 0.0
-                continue
-            _fill_slopes(slopes[i], turned[i], rotation, basis, paths[i], shares[i])
-            weight = 1 / (noise[i] * math.sqrt(1 + squared / _OUTLIER**2))
-            slopes[i] *= weight
-            left[i] *= weight
+            for axis in range(2):
+                left[i, axis] = (labels[i, axis] - left[i, axis]) / scale
+        if step == steps:
+            break
 
-        jacobian = slopes.reshape(2 * len(labels), -1)
-        curvature, gradient = jacobian.T @ jacobian, jacobian.T @ left.reshape(-1)
-        for k in range(len(gradient)):
-            curvature[k, k] += 1.0 if k >= _POSE else 1e-3
-        gradient[_POSE:] -= modes
-        if not math.isfinite(curvature.sum() + gradient.sum()):
-            return
-        step = np.linalg.solve(curvature, gradient)
+        system.fill(0)
+        for k in range(unknowns):
+            system[k, k] = 1.0 if k >= _POSE else 1e-3
+            system[k, unknowns] = -modes[k - _POSE] if k >= _POSE else 0.0
+        for i in range(len(labels)):
+            squared = left[i, 0] ** 2 + left[i, 1] ** 2
+            if np.isfinite(squared):
+                _fill_slopes(slopes, marked[i], rotation, basis, paths[i], shares[i])
+                slopes[0, unknowns], slopes[1, unknowns] = left[i, 0], left[i, 1]
+                _add_label(system, slopes, 1 / (noise[i] ** 2 + squared / _OUTLIER**2))
+        _take_step(_solve(system), scale, rotation, projection, modes)
+    return left
 
-        step /= max(1.0, 2 * np.abs(step[:4]).max())  # the linearisation holds for half a radian
-        yaw, pitch, roll = np.degrees(step[:3])
-        rotation = rotation_from_angles(yaw, pitch, roll) @ rotation
-        projection[:, 3] += scale * step[4:_POSE]
-        scale *= math.exp(step[3])
-        compose(scale, rotation, projection)
-        modes += step[_POSE:]
+
+@kernel
+def _add_label(system: Floats, slopes: Floats, weight: float) -> None:
+    """To the upper triangle."""
+    for row in range(len(system)):
+        x, y = weight * slopes[0, row], weight * slopes[1, row]
+        for k in range(np.uint64(row), np.uint64(system.shape[1])):
+            system[row, k] += x * slopes[0, k] + y * slopes[1, k]
+
+
+@kernel
+def _solve(system: Floats) -> Floats:
+    """Elimination on a positive definite upper triangle. LAPACK's takes long to compile in."""
+    size = len(system)
+    for pivot in range(size):
+        for row in range(pivot + 1, size):
+            factor = system[pivot, row] / system[pivot, pivot]
+            for k in range(np.uint64(row), np.uint64(size + 1)):
+                system[row, k] -= factor * system[pivot, k]
+    solution = np.empty(size)
+    for row in range(size - 1, -1, -1):
+        for k in range(row + 1, size):
+            system[row, size] -= system[row, k] * solution[k]
+        solution[row] = system[row, size] / system[row, row]
+    return solution
+
+
+@kernel
+def _take_step(
+    step: Floats, scale: float, rotation: Floats, projection: Floats, modes: Floats
+) -> None:
+    # The linearisation holds for half a radian.
+    share = 1 / max(1.0, 2 * max(abs(step[0]), abs(step[1]), abs(step[2]), abs(step[3])))
+    degrees = math.degrees(share)
+    turn = rotation_from_angles(degrees * step[0], degrees * step[1], degrees * step[2])
+    for row in range(2):
+        for axis in range(3):
+            turned = turn[row, 0] * rotation[0, axis] + turn[row, 1] * rotation[1, axis]
+            turned += turn[row, 2] * rotation[2, axis]
+            projection[row, axis] = scale * math.exp(share * step[3]) * turned
+        projection[row, 3] += scale * share * step[4 + row]
+    for mode in range(len(modes)):
+        modes[mode] += share * step[_POSE + mode]
 
 
 @kernel
 def _fill_slopes(
-    slopes: Floats, turned: Floats, rotation: Floats, basis: Floats, path: Integers, shares: Floats
+    slopes: Floats, point: Floats, rotation: Floats, basis: Floats, path: Integers, shares: Floats
 ) -> None:
     """How one point's x and y move with a small yaw, pitch, roll, zoom, shift and each mode."""
-    x, y, z = turned[0], turned[1], turned[2]
+    x = y = z = 0.0
+    for axis in range(3):
+        x += rotation[0, axis] * point[axis]
+        y += rotation[1, axis] * point[axis]
+        z += rotation[2, axis] * point[axis]
+    slopes.fill(0)
     slopes[0, 0], slopes[0, 2], slopes[0, 3], slopes[0, 4] = z, -y, x, 1.0
     slopes[1, 1], slopes[1, 2], slopes[1, 3], slopes[1, 5] = -z, x, y, 1.0
     for step in range(len(path)):
         if shares[step] < 1e-3:
             continue
-        for mode in range(slopes.shape[1] - _POSE):
+        for mode in range(slopes.shape[1] - _POSE - 1):
             for axis in range(3):
                 moved = shares[step] * basis[mode, path[step], axis]
                 slopes[0, _POSE + mode] += rotation[0, axis] * moved

@@ -42,6 +42,14 @@ def roll_of(projection: Floats) -> float:
 
 
 @kernel
+def upright_axis(projection: Floats) -> tuple[float, float]:
+    """The image's x and y of one millimetre to the right, on the face set upright."""
+    scale = math.sqrt(projection[0, 0] ** 2 + projection[0, 1] ** 2 + projection[0, 2] ** 2)
+    cos, sin = direction(roll_of(projection))
+    return scale * cos, scale * sin
+
+
+@kernel
 def direction(degrees: float) -> tuple[float, float]:
     """An angle's cosine and sine."""
     return math.cos(math.radians(degrees)), math.sin(math.radians(degrees))

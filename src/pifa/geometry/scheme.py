@@ -1,13 +1,30 @@
 """Landmark schemes: what each point is called, and how the points relate."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pifa.arrays import Integers
+
+BUILT_IN = "ibug68"
+"""The shipped models' scheme, which every other is placed by."""
+STEADY_POINTS = np.r_[0:3, 14:17, 27:48]
+"""Its ears, nose and eyes: what expressions leave in place."""
+_AFLW_POINTS: list[Sequence[int]] = [
+    [17], [19], [21], [22], [24], [26], [36], range(36, 42), [39], [42], range(42, 48), [45],
+    [2], [31], [30], [35], [14], [48], range(60, 68), [54], [8],
+]  # fmt: skip
+AFLW_FROM_68 = np.array([np.isin(np.arange(68), group) / len(group) for group in _AFLW_POINTS])
+"""(21,68): AFLW's points, as the field takes them from the 68."""
+_FOLDER = Path(__file__).with_name("schemes")
+
+
+def built_in_schemes() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.json"))
 
 
 @dataclass(frozen=True)
@@ -18,8 +35,13 @@ class Scheme:
     names: tuple[str, ...] = field(repr=False)
     edges: tuple[tuple[int, int], ...] = field(repr=False)
     mirror_pairs: tuple[tuple[int, int], ...] = field(repr=False)
+    matches: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+    """Points of this scheme, each with the built-in point that it is the same as."""
 
     def __post_init__(self) -> None:
+        paired = [point for pair in self.mirror_pairs for point in set(pair)]
+        if len(set(self.names)) < len(self) or len(set(paired)) < len(paired):
+            raise ValueError("a point is named twice, or is in two mirror pairs")
         for pair in self.edges + self.mirror_pairs:
             if not all(0 <= point < len(self) for point in pair):
                 raise ValueError(f"the scheme has no points {pair}")
@@ -35,6 +57,9 @@ class Scheme:
             order[left], order[right] = right, left
         return order
 
+    def with_mirror(self, mirror: Integers) -> "Scheme":
+        return replace(self, mirror_pairs=tuple((a, int(b)) for a, b in enumerate(mirror) if a < b))
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Scheme":
         return cls(
@@ -42,9 +67,9 @@ class Scheme:
             tuple(fields["names"]),
             tuple((int(a), int(b)) for a, b in fields["edges"]),
             tuple((int(a), int(b)) for a, b in fields["mirror_pairs"]),
+            tuple((int(a), int(b)) for a, b in fields.get("matches", ())),
         )
 
     @classmethod
     def built_in(cls, name: str) -> "Scheme":
-        path = Path(__file__).with_name("schemes") / f"{name}.json"
-        return cls.from_dict(json.loads(path.read_bytes()))
+        return cls.from_dict(json.loads((_FOLDER / f"{name}.json").read_bytes()))

@@ -11,15 +11,16 @@ from pifa.compiled import kernel
 class ShapeModel(NamedTuple):
     """A linear model of P points of the head, in millimetres.
 
-    The first N are the landmarks. The others lie on the paths along which the jaw slides.
+    The first N are the landmarks. In any scheme but the built-in one, the built-in points come
+    next: they frame the face. A cascade tracks all those T. The rest lie on the jaw's paths.
     """
 
     mean: Floats
-    """(P,3), with the landmarks' centroid at the origin."""
+    """(P,3), with the framing points' centroid at the origin."""
     basis: Floats
     """(K,P,3) float32, scaled so that each coefficient has unit variance."""
     normals: Floats
-    """(N,3): the landmarks' mean outward unit normals."""
+    """(T,3): the tracked points' mean outward unit normals."""
     paths: Integers
     """(N,C): the points that each contour point may slide over. A fixed one repeats itself."""
     contour_offsets: Floats
@@ -29,29 +30,38 @@ class ShapeModel(NamedTuple):
         """In the types that kernels take. They check no bounds, so any misfit is a ValueError."""
         types = np.float64, np.float32, np.float64, np.int64, np.float64
         model = ShapeModel(*map(np.ascontiguousarray, self, types))
-        total, steps = len(model.mean), model.paths.shape[-1]
-        shapes = (total, 3), (len(model.basis), total, 3), (count, 3), (count, steps), (count, 3)
+        total, tracked, steps = len(model.mean), len(model.normals), model.paths.shape[-1]
+        shapes = (total, 3), (len(model.basis), total, 3), (tracked, 3), (count, steps), (count, 3)
         for name, array, shape in zip(self._fields, model, shapes, strict=True):
             if array.shape != shape or not array.size or not np.isfinite(array).all():
                 raise ValueError(f"the shape model's {name} is not a finite {shape} array")
-        if count > total or model.paths.min() < 0 or model.paths.max() >= total:
+        if not count <= tracked <= total or model.paths.min() < 0 or model.paths.max() >= total:
             raise ValueError("the shape model names points that it lacks")
         return model
 
 
 @kernel
 def synthesize(mean: Floats, basis: Floats, coefficients: Floats, count: int) -> Floats:
-    """The first `count` points (count,3) of the shape with these (K,) coefficients."""
+    """The first `count` points (count,3) of the shape with these first coefficients."""
     shape = np.empty((count, 3))
     flat, flat_mean = shape.reshape(-1), mean.reshape(-1)
     flat_basis = basis.reshape(len(basis), -1)
     for i in range(len(flat)):
         flat[i] = flat_mean[i]
-    for mode in range(len(basis)):
+    for mode in range(len(coefficients)):
         weight = coefficients[mode]
         for i in range(len(flat) if weight else 0):
             flat[i] += weight * flat_basis[mode, i]
     return shape
+
+
+def farthest_points(points: Floats, count: int) -> Integers:
+    """Up to `count` of (P,3) points, spread evenly: the foremost, then each furthest from all."""
+    chosen, distances = [int(points[:, 2].argmin())], np.full(len(points), np.inf)
+    while len(chosen) < min(count, len(points)):
+        distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))
+        chosen.append(int(distances.argmax()))
+    return np.unique(chosen)
 
 
 def fit_similarity(shapes: Floats, target: Floats) -> tuple[Floats, Floats, Floats]:

@@ -5,6 +5,7 @@ from pifa.compiled import kernel
 
 # A point on the outline is edge-on and still seen, so "hidden" begins a little past zero.
 HIDDEN_BELOW = -0.2
+_SHARPNESS = 10.0
 
 
 @kernel
@@ -17,3 +18,9 @@ def face_camera(rotation: Floats, normals: Floats, facing: Floats) -> None:
             + rotation[2, 1] * normals[i, 1]
             + rotation[2, 2] * normals[i, 2]
         )
+
+
+@kernel
+def turned_logit(facing: float) -> float:
+    """The log odds that the head hides a point which faces the camera so squarely."""
+    return _SHARPNESS * (HIDDEN_BELOW - facing)

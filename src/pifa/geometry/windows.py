@@ -8,14 +8,22 @@ import math
 
 import numpy as np
 
-from pifa.arrays import Floats
+from pifa.arrays import Flags, Floats
 from pifa.compiled import kernel
 from pifa.geometry.pose import direction
+
+FRAME = 68
+"""A face's box and windows go round its last so many tracked points: the built-in ones."""
 
 
 def tight_boxes(points: Floats) -> Floats:
     """(...,4) boxes x0, y0, x1, y1 round (...,N,2) points."""
     return np.concatenate([points.min(axis=-2), points.max(axis=-2)], axis=-1)
+
+
+def face_boxes(points: Floats) -> Floats:
+    """(...,4) boxes round the faces of (...,T,2) tracked points, whatever their scheme."""
+    return tight_boxes(points[..., -FRAME:, :])
 
 
 def box_centres(boxes: Floats) -> Floats:
@@ -25,6 +33,14 @@ def box_centres(boxes: Floats) -> Floats:
 def box_sides(boxes: Floats) -> Floats:
     """The longer side of each box."""
     return np.asarray((boxes[..., 2:4] - boxes[..., :2]).max(axis=-1))
+
+
+def near_boxes(boxes: Floats, faces: Floats) -> Flags:
+    """Whether each box could be a detector's for its face, and not, say, the whole person's."""
+    sides, apart = box_sides(faces), np.abs(box_centres(boxes) - box_centres(faces)).max(axis=-1)
+    return np.asarray(
+        (apart < 0.4 * sides) & (np.abs(box_sides(boxes) - 1.25 * sides) < 0.6 * sides)
+    )
 
 
 def square_boxes(centres: Floats, sides: Floats) -> Floats:
@@ -63,11 +79,11 @@ def extent(points: Floats, cos: float, sin: float) -> tuple[float, float, float,
 
 @kernel
 def windows_round(points: Floats, rolls: Floats, zoom: float) -> Floats:
-    """(n,4) windows at these angles, centred on (n,N,2) points, `zoom` times their longer side."""
+    """(n,4) windows at these angles, `zoom` times the faces of (n,T,2) tracked points."""
     windows = np.empty((len(points), 4))
     for face in range(len(points)):
         cos, sin = direction(rolls[face])
-        left, top, right, bottom = extent(points[face], cos, sin)
+        left, top, right, bottom = extent(points[face, -FRAME:], cos, sin)
         u, v, side = (left + right) / 2, (top + bottom) / 2, zoom * max(right - left, bottom - top)
         windows[face, 0], windows[face, 1] = cos * u - sin * v, sin * u + cos * v
         windows[face, 2], windows[face, 3] = cos * side, sin * side

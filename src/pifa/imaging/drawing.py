@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from PIL import Image, ImageDraw
 
-from pifa.arrays import Pixels
+from pifa.arrays import Floats, Pixels
 from pifa.face import Face
-from pifa.geometry.windows import box_sides
+from pifa.geometry.windows import box_centres, box_sides, into_windows, make_windows, tight_boxes
+from pifa.imaging.picture import Picture
+from pifa.imaging.sampling import sample
 
 VISIBLE, HIDDEN, EDGE = (0, 255, 0), (255, 0, 0), (235, 235, 235)
 # The head's axes, in colours that no point has: to its left, down, and out of its face.
@@ -29,4 +32,23 @@ def draw_faces(rgb: Pixels, faces: Iterable[Face]) -> Image.Image:
             pen.line([*centre, *(centre + 0.45 * side * axis[:2])], colour, round(radius))
         for i in seen.argsort():  # visible points on top
             pen.circle(points[i], round(radius), VISIBLE if seen[i] else HIDDEN)
+    return image
+
+
+def draw_comparison(
+    rgb: Pixels, points: Floats, visibility: Floats, truth: Floats, size: int = 360
+) -> Image.Image:
+    """A close-up of (N,2) points, each with a line to its true place, which may be NaN."""
+    known = np.isfinite(truth[:, 0])
+    box = tight_boxes(np.concatenate([points, truth[known]]))
+    window = make_windows(box_centres(box)[None], 1.4 * box_sides(box)[None] + 1)
+    image = Image.fromarray(sample(*Picture.of(rgb), window, size)[0])
+    pen = ImageDraw.Draw(image)
+    found, wanted = (
+        size * (into_windows(own[None], window)[0] + 0.5) - 0.5 for own in (points, truth)
+    )
+    for line in np.hstack([found, wanted])[known].tolist():
+        pen.line(line, EDGE)
+    for point, seen in zip(found.tolist(), visibility >= 0.5, strict=True):
+        pen.circle(point, 2, VISIBLE if seen else HIDDEN)
     return image

@@ -5,6 +5,11 @@ from pathlib import Path
 
 from pifa.errors import ModelError
 
+METHODS = "linear", "fern", "network"
+SHAPE_ONLY = "shape"
+"""The method in the card of a file that holds only a shape model."""
+CHECKPOINT_SUFFIX = ".checkpoint"
+
 
 def shipped_models() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(__file__).parent.glob("*.pifa"))}

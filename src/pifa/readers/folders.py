@@ -25,8 +25,17 @@ def find_images(inputs: Iterable[str], skip: Path | None = None) -> Iterator[Sou
         if not os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises on some names)
             yield Source(given, Path(Path(given).name))
             continue
-        found = list(_walk(Path(given), Path(), {skip.resolve()} if skip else set()))
+        found = [
+            source
+            for source in walk(Path(given), skip)
+            if source.error or source.name.suffix.lower() in SUFFIXES
+        ]
         yield from found or [Source(given, Path(), f"{given}: the folder holds no images")]
+
+
+def walk(root: Path, skip: Path | None = None) -> Iterator[Source]:
+    """The files in and below a folder by name, less hidden ones and those in `skip`."""
+    return _walk(root, Path(), {skip.resolve()} if skip else set())
 
 
 def _walk(root: Path, below: Path, seen: set[Path]) -> Iterator[Source]:
@@ -43,5 +52,5 @@ def _walk(root: Path, below: Path, seen: set[Path]) -> Iterator[Source]:
         if os.path.isdir(entry):  # noqa: PTH112
             if Path(entry).resolve() not in seen:
                 yield from _walk(root, below / entry.name, seen)
-        elif Path(entry).suffix.lower() in SUFFIXES:
+        else:
             yield Source(entry.path, below / entry.name)

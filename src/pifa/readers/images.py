@@ -2,6 +2,8 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from pifa.arrays import Pixels
 from pifa.errors import ImageError
 from pifa.imaging.picture import Picture
+from pifa.readers.orientation import TO_UPRIGHT, Layout
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
 
@@ -19,17 +22,6 @@ MAX_PIXELS = 160_000_000
 
 # Photo formats only: for some of the others that it knows, Pillow runs an outside program.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000")
-
-# Not `ImageOps.exif_transpose`: it also rewrites the EXIF, which fails on some cameras' odd tags.
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def read_image(source: ImageSource, bgr: bool = False) -> Picture:
@@ -47,15 +39,19 @@ def read_image(source: ImageSource, bgr: bool = False) -> Picture:
     )
 
 
-def _decode(source: str | os.PathLike[str] | bytes | Image.Image, name: str) -> Picture:
+def read_layout(path: Path) -> Layout:
+    """How a file's pixels are stored, without decoding them."""
+    with _blaming(str(path)), path.open("rb") as file:
+        image = _open(file, str(path))
+        # For a PNG, `getexif` would decode the pixels to look behind them.
+        tagged = image.format != "PNG" or "exif" in image.info
+        return Layout(image.size, _turn(image) if tagged else None)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
     try:
-        if isinstance(source, Image.Image):
-            pixels = _to_array(source, name)
-        else:
-            with (
-                io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file
-            ):
-                pixels = _to_array(_open(file, name), name)
+        yield
     except Image.DecompressionBombError as error:
         raise ImageError(f"{name}: too large, the limit is {MAX_PIXELS:,} pixels") from error
     except (ImageError, MemoryError):
@@ -63,7 +59,22 @@ def _decode(source: str | os.PathLike[str] | bytes | Image.Image, name: str) -> 
     except Exception as error:  # Pillow's decoders share no narrower base
         cause = getattr(error, "strerror", None) or f"the image is truncated or damaged ({error})"
         raise ImageError(f"{name}: {cause}") from error
+
+
+def _decode(source: str | os.PathLike[str] | bytes | Image.Image, name: str) -> Picture:
+    with _blaming(name):
+        if isinstance(source, Image.Image):
+            pixels = _to_array(source, name)
+        else:
+            with (
+                io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file
+            ):
+                pixels = _to_array(_open(file, name), name)
     return _from_array(pixels, False, name)
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    return TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def _open(file: IO[bytes], name: str) -> Image.Image:
@@ -79,8 +90,9 @@ def _open(file: IO[bytes], name: str) -> Image.Image:
 def _to_array(image: Image.Image, name: str) -> NDArray[Any]:
     _check_size(*image.size, name)
     image.load()  # first, as a TIFF turns itself upright on loading
-    if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _TO_UPRIGHT:
-        image = image.transpose(_TO_UPRIGHT[orientation])
+    # Not `ImageOps.exif_transpose`: it also rewrites the EXIF, which fails on some odd tags.
+    if (turn := _turn(image)) is not None:
+        image = image.transpose(turn)
     # Pillow's conversion clips 16-bit and float values, so those are scaled later, as arrays.
     as_it_is = image.mode in ("RGB", "I", "F") or image.mode.startswith("I;16")
     return np.asarray(image if as_it_is else image.convert("RGB"))

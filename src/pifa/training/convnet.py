@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from pifa.arrays import Floats, Pixels
+from pifa.arrays import Floats, Integers, Pixels
 from pifa.imaging.contrast import GREY
 
 PIXEL_SCALE = 1 / 64
@@ -44,17 +44,41 @@ class ConvNet(nn.Module):
         self.register_buffer("units", torch.tensor(units, dtype=torch.float32))
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    @property
+    def device(self) -> torch.device:
+        return self.centres.device
+
     def layers(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
         return list(zip(self.convs, self.norms, strict=True))  # type: ignore[arg-type]
 
+    def keep_outputs(self, rows: Integers) -> None:
+        """Make the head give these of its outputs, in this order, some perhaps twice."""
+        self.head.weight, self.head.bias = (
+            nn.Parameter(own.detach()[rows]) for own in self.head.parameters()
+        )
+        self.centres, self.units = self.centres[rows], self.units[rows]
+
     def activations(self, pixels: Pixels) -> list[Tensor]:
         """The scaled (n,H,W,3) pixels, then what each convolution makes of them."""
-        found = [(torch.from_numpy(pixels).float() - GREY).mul_(PIXEL_SCALE).permute(0, 3, 1, 2)]
-        for conv, norm in self.layers():
-            found.append(torch.relu_(norm(conv(found[-1]))))
+        # Eight bits fit bfloat16 exactly. Evaluation stays in float32, as the export measures it.
+        halved = self.training and _has_bfloat16(self.device)
+        scaled = torch.from_numpy(pixels).to(
+            self.device, torch.bfloat16 if halved else torch.float32
+        )
+        found = [scaled.sub_(GREY).mul_(PIXEL_SCALE).permute(0, 3, 1, 2)]
+        with torch.autocast(self.device.type, torch.bfloat16, halved):
+            for conv, norm in self.layers():
+                found.append(torch.relu_(norm(conv(found[-1]))))
         return found
 
     def forward(self, pixels: Pixels) -> Tensor:
         """(n,h,w,C) values."""
-        values: Tensor = self.head(self.activations(pixels)[-1].permute(0, 2, 3, 1))
-        return self.centres + self.units * values
+        values: Tensor = self.head(self.activations(pixels)[-1].permute(0, 2, 3, 1).float())
+        return (self.centres + self.units * values).cpu()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Whether it is done in hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

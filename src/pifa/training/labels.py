@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Floats, Integers, Pixels
+from pifa.arrays import Floats, Integers, Pixels, joined
+from pifa.geometry.fitted import fitted_rotations, projected
 from pifa.geometry.fitting import Fit, Labelling, fit_faces
-from pifa.geometry.shape_model import ShapeModel
 
 _RAYLEIGH_MEDIAN = 1.177  # the median length of a 2D error of unit deviation
 _NOISE_INFLATION = 1.5  # a fit absorbs part of the noise, and neighbouring labels err together
@@ -20,34 +20,47 @@ class Faces(NamedTuple):
     projections: Floats
     """(n,2,4), fitted to the labels."""
     shapes: Floats
-    """(n,N,3), fitted to the labels."""
+    """(n,T,3), fitted to the labels."""
     contour_points: Floats
     """(n,N,2): the labels themselves."""
     turned: Floats
     """(n,N): 1 where the head hides the point, else 0."""
     covered: Floats
     """(n,N): 1 where something else does, else 0."""
+    boxes: Floats
+    """(n,4): the labels' own."""
+    photos: Integers
+    """(n,): equal for faces that come from one photo."""
 
     @property
     def points(self) -> Floats:
-        """(n,N,2): the fitted shapes in their images."""
-        linear, shifts = self.projections[:, :, :3], self.projections[:, None, :, 3]
-        return self.shapes @ linear.transpose(0, 2, 1) + shifts
+        """(n,T,2): the fitted shapes in their images."""
+        return projected(self.projections, self.shapes)
 
     def take(self, chosen: Integers) -> "Faces":
-        return Faces([self.images[i] for i in chosen], *(field[chosen] for field in self[1:]))
+        images = [self.images[i] for i in chosen]
+        return Faces._make([images, *(field[chosen] for field in self[1:])])
 
+    def mirrored(self, mirror: Integers, widths: Floats) -> "Faces":
+        """The labels on mirrored images of these widths. `mirror` pairs the tracked points."""
+        own, edges = mirror[: self.turned.shape[1]], widths - 1
+        projections = self.projections * [[1, -1, -1, -1], [-1, 1, 1, 1]]
+        projections[:, 0, 3] += edges
+        contour, boxes = self.contour_points[:, own], self.boxes[:, [2, 1, 0, 3]]
+        contour[..., 0], boxes[:, ::2] = (
+            edges[:, None] - contour[..., 0],
+            edges[:, None] - boxes[:, ::2],
+        )
+        shapes, flags = (
+            self.shapes[:, mirror] * (-1, 1, 1),
+            (self.turned[:, own], self.covered[:, own]),
+        )
+        return Faces(self.images, projections, shapes, contour, *flags, boxes, self.photos)
 
-def fitted_shapes(model: ShapeModel, coefficients: Floats) -> Floats:
-    """(n,N,3) landmarks for (n,K) coefficients."""
-    count = len(model.normals)
-    return model.mean[:count] + np.tensordot(coefficients, model.basis[:, :count], 1)
-
-
-def fitted_rotations(projections: Floats) -> Floats:
-    """(n,3,3) rotations of projections that are known to be true ones."""
-    rows = projections[:, :, :3] / np.linalg.norm(projections[:, :, :3], axis=2, keepdims=True)
-    return np.concatenate([rows, np.cross(rows[:, :1], rows[:, 1:])], axis=1)
+    def with_mirror_images(self, mirror: Integers) -> "Faces":
+        twins = self.mirrored(mirror, np.array([image.shape[1] for image in self.images]))
+        images = self.images + [image[:, ::-1].copy() for image in self.images]
+        return Faces._make([images, *joined(self[1:], twins[1:])])
 
 
 def calibrate(

@@ -1,5 +1,6 @@
 """Train one network layer of the cascade."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -7,60 +8,73 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
-from pifa.arrays import Floats
+from pifa.arrays import Floats, Integers
 from pifa.cascade.network import SCORE, SHAPE, NetworkRegressor
 from pifa.cascade.regressor import COVERED, DETAILS, TURNED
 from pifa.geometry.contour import slide
 from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.geometry.windows import box_sides, face_boxes
 from pifa.storage.network import Network
 from pifa.training import int8
 from pifa.training.convnet import ConvNet
 from pifa.training.labels import Faces
 from pifa.training.layer_batches import Batch, LayerBatches, LayerPlan
 from pifa.training.loop import Schedule, optimize
+from pifa.training.starts import FAILURE
 
 _DEPTH_WEIGHT = 0.4  # 2D labels tell depth less surely than position
-_FAILURE = 0.11  # the mean error, over the window's side, that earns a score of a half
 
 
 def train_layer(
     batches: LayerBatches,
     model: ShapeModel,
     schedule: Schedule,
-    start: NetworkRegressor | None = None,
+    start: tuple[NetworkRegressor, ShapeModel] | None = None,
     validation: Faces | None = None,
     checkpoint: Path | None = None,
+    tell: Callable[[float, float | None], None] | None = None,
 ) -> NetworkRegressor:
-    """Train from nothing, or go on from the layer `start` of a saved model."""
+    """Train from nothing, or go on from a saved layer, whose shape model has the same modes."""
     plan, rng = batches.plan, np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
     samples = batches.draw(8 * schedule.batch, rng).crops
     if start:
-        network = int8.restore(start.network.graph, samples, *_head_scaling(plan, model))
+        network = int8.restore(start[0].network.graph, samples, *_head_scaling(plan, start[1]))
+        if plan.details:
+            network.keep_outputs(_nearest_outputs(model, start[1]))
     else:
         network = ConvNet(plan.convs, *_head_scaling(plan, model))
     shown = batches.show(validation, 0, rng, augmented=False) if validation else None
 
     def loss_of_batch(rng: np.random.Generator) -> Tensor:
         batch = batches.draw(schedule.batch, rng)
-        return _loss(network(batch.crops)[:, 0, 0], batch, model)[0]
+        return _loss(network(batch.crops)[:, 0, 0], batch, model, plan.zoom)[0]
 
     @torch.no_grad()
-    def report() -> str:
-        if shown is None:
-            return ""
-        error = _loss(network(shown.crops)[:, 0, 0], shown, model)[1].mean()
-        return f"validation error {100 * plan.zoom * error:.3f}% of the face"
+    def validate() -> float:
+        assert shown
+        error = _loss(network(shown.crops)[:, 0, 0], shown, model, plan.zoom)[1].mean()
+        return 100 * plan.zoom * float(error)
 
-    optimize(network, loss_of_batch, schedule, checkpoint, report)
+    optimize(network, loss_of_batch, schedule, checkpoint, validate if shown else None, tell)
     return NetworkRegressor(Network(int8.export(network, samples)), plan.size, plan.zoom)
+
+
+def _nearest_outputs(model: ShapeModel, before: ShapeModel) -> Integers:
+    """The outputs to start from: each landmark's details are those of the nearest old one."""
+    new, old = (own.mean[: len(own.paths)] for own in (model, before))
+    nearest, first = (
+        np.linalg.norm(new[:, None] - old, axis=2).argmin(axis=1),
+        SHAPE + len(model.basis),
+    )
+    return np.append(np.arange(first), first + DETAILS * nearest[:, None] + np.arange(DETAILS))
 
 
 def _head_scaling(plan: LayerPlan, model: ShapeModel) -> tuple[Floats, Floats]:
     """The typical value and spread of each output."""
-    count, modes = len(model.normals), len(model.basis)
-    scale = 1 / (plan.zoom * np.ptp(model.mean[:count, :2], axis=0).max())
-    details = count if plan.details else 0
+    side, modes = box_sides(face_boxes(model.mean[: len(model.normals), :2])), len(model.basis)
+    scale = 1 / (plan.zoom * side)
+    details = len(model.paths) if plan.details else 0
     centres = np.r_[scale * np.eye(2, 4).ravel(), 2, np.zeros(modes), [0, 0, -2, -2] * details]
     spreads = [0.3 * scale] * 3 + [0.06]
     return centres, np.r_[spreads * 2, 2, np.full(modes, 0.5), [0.004, 0.004, 2, 1] * details]
@@ -91,21 +105,23 @@ def _flag_loss(logits: Tensor, flags: Tensor) -> Tensor:
     return binary_cross_entropy_with_logits(logits, flags.nan_to_num(), weights)
 
 
-def _loss(values: Tensor, batch: Batch, model: ShapeModel) -> tuple[Tensor, Tensor]:
+def _loss(values: Tensor, batch: Batch, model: ShapeModel, zoom: float) -> tuple[Tensor, Tensor]:
     """The loss, and each face's mean distance from its fitted points."""
-    projections, shapes, contour, turned, covered = (torch.tensor(x).float() for x in batch[1:])
-    (faces, count, _), modes = shapes.shape, len(model.basis)
+    projections, shapes, contour, turned, covered = (
+        torch.tensor(x).float() for x in batch.labels[1:6]
+    )
+    (faces, count), tracked, modes = turned.shape, shapes.shape[1], len(model.basis)
     raw, coefficients = (
         values[:faces, :SCORE].reshape(-1, 2, 4),
         values[:faces, SHAPE : SHAPE + modes],
     )
-    basis = torch.tensor(model.basis[:, :count])
-    shape = torch.tensor(model.mean[:count]).float() + torch.tensordot(coefficients, basis, 1)
+    basis = torch.tensor(model.basis[:, :tracked])
+    shape = torch.tensor(model.mean[:tracked]).float() + torch.tensordot(coefficients, basis, 1)
     (posed, rotations), (wanted, wanted_rotations) = _pose(raw, shape), _pose(projections, shapes)
 
     errors = _lengths((posed - wanted)[..., :2]).mean(1).detach()
     quality = torch.zeros(len(values))
-    quality[:faces] = torch.sigmoid((_FAILURE - errors) / 0.015)
+    quality[:faces] = torch.sigmoid((FAILURE / zoom - errors) / 0.015)
     loss = (
         _lengths((posed - wanted) * torch.tensor([1, 1, _DEPTH_WEIGHT])).mean()
         + 0.02 * _lengths((rotations - wanted_rotations).flatten(1)).mean()
@@ -115,7 +131,10 @@ def _loss(values: Tensor, batch: Batch, model: ShapeModel) -> tuple[Tensor, Tens
     if values.shape[1] > SHAPE + modes:
         details = values[:faces, SHAPE + modes :].reshape(faces, count, DETAILS)
         moves = details[..., :2]
-        marked = _pose(raw, shape + _contour_shifts(raw, coefficients, model))[0][..., :2] + moves
+        marked = (
+            _pose(raw, shape[:, :count] + _contour_shifts(raw, coefficients, model))[0][..., :2]
+            + moves
+        )
         misses = _lengths(marked - contour.nan_to_num()) * contour[..., 0].isfinite()
         flags = _flag_loss(details[..., TURNED], turned) + _flag_loss(
             details[..., COVERED], covered
@@ -126,7 +145,7 @@ def _loss(values: Tensor, batch: Batch, model: ShapeModel) -> tuple[Tensor, Tens
 
 def _contour_shifts(raw: Tensor, coefficients: Tensor, model: ShapeModel) -> Tensor:
     """(n,N,3) millimetres from each landmark to its contour point, as constants."""
-    mean, basis, normals, paths, offsets = model
+    mean, basis, _, paths, offsets = model
     scales, rotations = true_projections(raw.detach())
     projections = (scales[:, None, None] * rotations).double().numpy()
     shifts = []
@@ -134,5 +153,5 @@ def _contour_shifts(raw: Tensor, coefficients: Tensor, model: ShapeModel) -> Ten
         projections, coefficients.detach().double().numpy(), strict=True
     ):
         head = synthesize(mean, basis, weights, len(mean))
-        shifts.append(slide(projection, head, paths, offsets) - head[: len(normals)])
+        shifts.append(slide(projection, head, paths, offsets) - head[: len(paths)])
     return torch.tensor(np.array(shifts), dtype=torch.float32)

@@ -9,10 +9,9 @@ from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.geometry.pose import roll_of
 from pifa.geometry.windows import (
-    box_sides,
+    face_boxes,
     into_windows,
     make_windows,
-    tight_boxes,
     window_axes,
     windows_round,
 )
@@ -21,10 +20,7 @@ from pifa.imaging.picture import Picture
 from pifa.training import augment
 from pifa.training.convnet import Conv
 from pifa.training.labels import Faces
-
-NON_FACE_ZOOM = 1.5
-"""A non-face tile's side, over that of the box that was taken for a face."""
-_BOX_ERROR = 0.07  # the deviation of a detector's box edge, over the box's side
+from pifa.training.starts import NON_FACE_ZOOM, draw_spreads, jittered, loosen, loosened
 
 
 class LayerPlan(NamedTuple):
@@ -46,21 +42,18 @@ class LayerPlan(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Crops, of faces and then of non-faces. Labels, as in `Faces`, in the windows' coordinates."""
-
     crops: Pixels
-    projections: Floats
-    shapes: Floats
-    contour_points: Floats
-    turned: Floats
-    covered: Floats
+    """Of faces, and then of non-faces."""
+    labels: Faces
+    """In the windows' coordinates."""
 
 
 @dataclass(frozen=True)
 class LayerBatches:
     plan: LayerPlan
     faces: Faces
-    mirror: Integers
+    mirror: Integers | None
+    """(T,), or None for a scheme that is not symmetric."""
     non_faces: list[Pixels]
     """Square tiles round what a detector mistook for a face. They also serve as occluders."""
     chances: Floats | None = None
@@ -80,7 +73,7 @@ class LayerBatches:
         count, size = len(faces.images), self.plan.size
         tiles = [self.non_faces[rng.integers(len(self.non_faces))] for _ in range(others)]
         windows = self._windows(faces, np.array([len(tile) for tile in tiles]), rng, augmented)
-        points = into_windows(faces.points, windows[:count])
+        points = into_windows(faces.points[:, : faces.covered.shape[1]], windows[:count])
         crops, covered = np.empty((len(windows), size, size, 3), np.uint8), faces.covered.copy()
         for i, image in enumerate(faces.images + tiles):
             crops[i] = augment.crop_of(image, windows[i], size)
@@ -93,20 +86,24 @@ class LayerBatches:
         projections[:, :, 3] -= windows[:count, :2]
         projections = window_axes(windows[:count]) @ projections
         contour = into_windows(faces.contour_points, windows[:count])
-        batch = Batch(
-            crops, projections, faces.shapes.copy(), contour, faces.turned.copy(), covered
-        )
-        if augmented:
-            self._mirror(batch, np.flatnonzero(rng.random(len(crops)) < 0.5))
-        return batch
+        labels = faces._replace(projections=projections, contour_points=contour, covered=covered)
+        if augmented and self.mirror is not None:
+            # The faces come in no order, so every other one may be the mirrored half.
+            crops[::2] = crops[::2, :, ::-1]
+            twins, labels = (
+                labels.mirrored(self.mirror, np.ones(count)),
+                labels.take(np.arange(count)),
+            )
+            for own, twin in zip(labels[1:], twins[1:], strict=True):
+                own[::2] = twin[::2]
+        return Batch(crops, labels)
 
     def _windows(
         self, faces: Faces, tile_sides: Floats, rng: np.random.Generator, augmented: bool
     ) -> Floats:
         plan, count = self.plan, len(faces.images)
         total = count + len(tile_sides)
-        # Most starts are close and a few far off, as detectors' boxes and layers' estimates are.
-        spread = rng.choice([0.5, 1.0, 2.0], total, p=[0.3, 0.6, 0.1]) * (1 if augmented else 0.5)
+        spread = draw_spreads(total, rng) * (1 if augmented else 0.5)
         rolls = spread * rng.normal(0, plan.roll, total)
         projections, points = faces.projections, faces.points
         if self.earlier:
@@ -118,6 +115,8 @@ class LayerBatches:
             windows_round(points, rolls[:count], plan.zoom),
             make_windows(centres, sides, rolls[count:]),
         ]
+        if plan.from_box:
+            loosen(windows, plan.zoom, rng)
         errors = spread[:, None] * rng.standard_normal((total, 3)).clip(-2, 2)
         windows[:, :2] += plan.shift * errors[:, :2] * np.hypot(windows[:, 2:3], windows[:, 3:])
         windows[:, 2:] *= np.exp(plan.scale * errors[:, 2:])
@@ -142,24 +141,12 @@ class LayerBatches:
         augment.relight(crop, rng)
         return blob
 
-    def _mirror(self, batch: Batch, chosen: Integers) -> None:
-        batch.crops[chosen] = batch.crops[chosen, :, ::-1]
-        chosen = chosen[chosen < len(batch.shapes)]
-        for labels in batch[2:]:
-            labels[chosen] = labels[chosen][:, self.mirror]
-        batch.shapes[chosen, :, 0] *= -1
-        batch.contour_points[chosen, :, 0] *= -1
-        batch.projections[chosen, 0] *= -1
-        batch.projections[chosen, :, 0] *= -1
-
 
 def _estimate(
     cascade: Cascade, faces: Faces, spread: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The projections and points that a cascade reaches from rough boxes round the faces."""
-    boxes = tight_boxes(faces.points)
-    errors = _BOX_ERROR * spread[:, None] * rng.standard_normal(boxes.shape).clip(-2, 2)
-    boxes += box_sides(boxes)[:, None] * errors
+    boxes = jittered(loosened(face_boxes(faces.points), rng), spread, rng)
     found = [
         cascade.run(Picture.of(image), cascade.start(box[None]))[0]
         for image, box in zip(faces.images, boxes, strict=True)

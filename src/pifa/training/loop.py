@@ -33,9 +33,14 @@ def optimize(
     loss_of_batch: Callable[[np.random.Generator], Tensor],
     schedule: Schedule,
     checkpoint: Path | None = None,
-    report: Callable[[], str] = str,
+    validate: Callable[[], float] | None = None,
+    tell: Callable[[float, float | None], None] | None = None,
 ) -> None:
-    """Train in place, going on from `checkpoint` if it exists. `report` adds to each log line."""
+    """Train in place, on a GPU if there is one, going on from `checkpoint` if it exists.
+
+    `tell` hears the share that is done, and the latest of `validate`'s errors.
+    """
+    network.to("cuda" if torch.cuda.is_available() else "cpu")
     matrices = [conv.weight for conv, _ in network.layers()]
     others = [*network.norms.parameters(), *network.head.parameters()]
     optimizers = [
@@ -43,9 +48,9 @@ def optimize(
         torch.optim.AdamW(others, schedule.rate, betas=(0.9, 0.99), weight_decay=0.01),
     ]
     parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, *optimizers]
-    done = 0
+    done, error = 0, None
     if checkpoint and checkpoint.exists():
-        done, states = torch.load(checkpoint, weights_only=True)
+        done, states = torch.load(checkpoint, network.device, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
@@ -64,12 +69,17 @@ def optimize(
         if step % schedule.report_every == 0 or step == last:
             network.eval()
             speed = len(losses) * schedule.batch / (time.monotonic() - started)
-            log.info("step %d, %.0f a second, loss %.4f %s", step, speed, np.mean(losses), report())
+            error = validate() if validate else None
+            log.debug(
+                "step %d, %.0f a second, loss %.4f, error %s", step, speed, np.mean(losses), error
+            )
             if checkpoint:
                 with replacing(checkpoint) as partial, partial.open("wb") as file:
                     torch.save((step, [part.state_dict() for part in parts]), file)
             losses, started = [], time.monotonic()
-    network.eval()
+        if tell:
+            tell(step / last, error)
+    network.eval().cpu()
 
 
 def _share_of_rate(progress: float) -> float:

@@ -21,7 +21,7 @@ def orthogonalize(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     # Iterating on the small Gram matrix touches the wide one only twice.
     gram = matrix @ matrix.T
-    product = identity = torch.eye(len(gram))
+    product = identity = torch.eye(len(gram), device=gram.device)
     for _ in range(5):
         factor = a * identity + b * gram + c * gram @ gram
         product, gram = factor @ product, factor @ gram @ factor

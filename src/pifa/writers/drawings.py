@@ -6,15 +6,9 @@ from pathlib import Path
 from PIL import Image
 
 from pifa.errors import OutputError
+from pifa.storage.files import make_folder
 
 _JPEG_SUFFIXES = (".jpg", ".jpeg")
-
-
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise OutputError(f"{folder}: cannot be made a folder: {error.strerror}") from error
 
 
 def save_drawing(drawing: Image.Image, wanted: Path) -> Path:

@@ -1,0 +1,142 @@
+"""Labelled faces, for training and measuring."""
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pifa.arrays import Floats, Integers, Pixels
+from pifa.errors import DataError, ImageError
+from pifa.readers.boxes import MAX_COORDINATE
+from pifa.readers.images import ImageSource, read_image
+
+Photo = ImageSource | zipfile.Path
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Labels:
+    """n faces of N points each. NaN stands for "not known". Make them with `Labels.of`."""
+
+    images: Sequence[Photo]
+    """Each face's photo. Files are read only when they are needed."""
+    points: Floats
+    """(n,N,2)"""
+    boxes: Floats
+    """(n,4)"""
+    visible: Floats
+    """(n,N): 1 or 0."""
+    places: Sequence[str]
+    """Where each face's labels are written, for messages."""
+    groups: Sequence[object]
+    """Equal for faces that must not be split between training and validation."""
+    names: tuple[str, ...] | None = None
+    depths: Floats | None = None
+    """(n,N) pixels, growing away from the camera."""
+    angles: Floats | None = None
+    """(n,3): pitch, yaw and roll in degrees, in AFLW2000-3D's own convention."""
+
+    @classmethod
+    def of(
+        cls,
+        images: Sequence[Photo],
+        points: ArrayLike,
+        boxes: ArrayLike | None = None,
+        visible: ArrayLike | None = None,
+        **more: Any,
+    ) -> "Labels":
+        """Labels from one image and (N,2) points for each face. Arrays are RGB."""
+        count = len(images)
+        points = _numbers("points", points, (count, -1, 2))
+        points[np.isnan(points).any(axis=2)] = np.nan
+        boxes = _numbers("boxes", boxes, (count, 4))
+        visible = _numbers("visible", visible, points.shape[:2])
+        images = list(images)  # an array of images gives a new object at every look
+        more.setdefault("places", [f"face {i}" for i in range(count)])
+        more.setdefault("groups", [*map(_key, images)])
+        for wrong, cause in (
+            (
+                (np.abs(points) > MAX_COORDINATE).any(axis=(1, 2)),
+                "a point lies far outside any image",
+            ),
+            ((np.abs(boxes) > MAX_COORDINATE).any(axis=1), "the box lies far outside any image"),
+            ((boxes[:, 2:] <= boxes[:, :2]).any(axis=1), "the box is empty"),
+            (((visible < 0) | (visible > 1)).any(axis=1), "visible must be 1, 0 or NaN"),
+        ):
+            DataError.raise_any([f"{more['places'][i]}: {cause}" for i in np.flatnonzero(wrong)])
+        return cls(images, points, boxes, visible, **more)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __repr__(self) -> str:
+        return f"Labels({len(self)} faces of {self.points.shape[1]} points)"
+
+    def take(self, chosen: Integers | Sequence[int]) -> "Labels":
+        """The faces with these indices."""
+        parts: dict[str, Any] = {}
+        for name, part in vars(self).items():
+            if name != "names" and part is not None:
+                parts[name] = (
+                    part[chosen] if isinstance(part, np.ndarray) else [part[i] for i in chosen]
+                )
+        return replace(self, **parts)
+
+    def in_order(self, names: tuple[str, ...]) -> "Labels":
+        """With a scheme's points, if these are some of them: by name, or by a part's number."""
+        own = self.names or ()
+        if own and set(own) <= set(names):
+            order = [names.index(name) for name in own]
+        elif 0 < len(own) < len(names) and all(n.isdecimal() and int(n) < len(names) for n in own):
+            order = [int(name) for name in own]
+        else:
+            return self
+        points, visible = (
+            np.full((len(self), len(names), 2), np.nan),
+            np.full((len(self), len(names)), np.nan),
+        )
+        points[:, order], visible[:, order] = self.points, self.visible
+        return replace(self, points=points, visible=visible, names=names)
+
+    def photos(self) -> Iterator[tuple[Pixels, list[int]]]:
+        """Each photo in turn, with its faces. Those that cannot be read are raised at the end."""
+        faces: dict[object, list[int]] = {}
+        for i, image in enumerate(self.images):
+            faces.setdefault(_key(image), []).append(i)
+        faults = []
+        for own in faces.values():
+            image = self.images[own[0]]
+            try:
+                pixels = read_image(
+                    image.read_bytes() if isinstance(image, zipfile.Path) else image
+                ).rgb
+            except (ImageError, zipfile.BadZipFile) as error:
+                faults.append(f"{self.places[own[0]]}: {error}")
+            else:
+                yield np.ascontiguousarray(pixels), own
+        DataError.raise_any(faults)
+
+
+def _key(image: Photo) -> object:
+    return (
+        str(image)
+        if isinstance(image, str | zipfile.Path) or hasattr(image, "__fspath__")
+        else id(image)
+    )
+
+
+def _numbers(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    wanted = str(shape).replace("-1", "N")
+    try:
+        array = np.array(np.full(np.abs(shape), np.nan) if values is None else values, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{name} must be {wanted} numbers: {error}") from error
+    if array.ndim != len(shape) or any(
+        b not in (a, -1) for a, b in zip(array.shape, shape, strict=True)
+    ):
+        raise DataError(f"{name} must be {wanted} numbers, a row for each image, not {array.shape}")
+    if not array.size:
+        raise DataError(f"{name} is empty")
+    return array

@@ -1,0 +1,66 @@
+"""COCO keypoints."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pifa.labels import Labels
+from pifa.readers.images import read_layout
+from pifa.readers.labels.files import named_photo
+from pifa.readers.labels.items import Item, Items, number
+
+_UNLABELLED, _HIDDEN, _VISIBLE = range(3)
+
+
+def read_coco(path: Path, folder: Path | None) -> Labels:
+    document = json.loads(path.read_bytes())
+    if not (isinstance(document, dict) and {"images", "annotations"} <= document.keys()):
+        raise ValueError('is not COCO keypoints, which has "images" and "annotations"')
+    images, items = {image["id"]: image for image in document["images"]}, Items()
+    labelled = [entry for entry in document["annotations"] if any(entry.get("keypoints") or ())]
+    used = {entry.get("category_id") for entry in labelled}
+    categories = [kind for kind in document.get("categories", []) if kind.get("id") in used]
+    schemes = {tuple(map(str, kind["keypoints"])) for kind in categories if kind.get("keypoints")}
+    if len(schemes) > 1:
+        raise ValueError(
+            f"its categories {[c.get('name') for c in categories]} differ in their keypoints"
+        )
+    names = schemes.pop() if schemes else None
+    for entry in labelled:
+        with items.reading(place := f"{path}, annotation {entry.get('id')}"):
+            if entry["image_id"] not in images:
+                raise ValueError(f"its image_id, {entry['image_id']!r}, is not among the images")
+            image = images[entry["image_id"]]
+            photo = named_photo(image["file_name"], path, folder)
+            items.append(_on_photo(_item(place, photo, entry, names), image))
+    return items.labels(path, names=names)
+
+
+def _item(place: str, photo: Path, entry: dict[str, Any], names: tuple[str, ...] | None) -> Item:
+    values = [number(value, f"keypoints[{i}]") for i, value in enumerate(entry["keypoints"])]
+    if len(values) % 3 or (names and len(values) != 3 * len(names)):
+        wanted = f"each of {len(names)} points" if names else "each point"
+        raise ValueError(f"has {len(values)} keypoint values, not x, y and v for {wanted}")
+    points, states = np.reshape(values, (-1, 3))[:, :2], np.array(values[2::3])
+    if not np.isin(states, (_UNLABELLED, _HIDDEN, _VISIBLE)).all():
+        raise ValueError("a keypoint's v is not 0, 1 or 2")
+    points[states == _UNLABELLED] = np.nan
+    item = Item(place, photo, points, np.where(states == _UNLABELLED, np.nan, states == _VISIBLE))
+    if any(entry.get("bbox") or ()):
+        x, y, width, height = (number(value, "a value of bbox") for value in entry["bbox"])
+        return item._replace(box=np.array([x, y, x + width, y + height]))
+    return item
+
+
+def _on_photo(item: Item, image: dict[str, Any]) -> Item:
+    """Tools differ on EXIF rotation. The size that one wrote down tells what it showed."""
+    layout, size = read_layout(Path(str(item.image))), (image.get("width"), image.get("height"))
+    if not all(size) or (size := tuple(map(round, map(float, size)))) == layout.upright_size:  # type: ignore[arg-type,assignment]
+        return item
+    if size != layout.size:
+        raise ValueError(
+            f"was labelled on {size} pixels, but {item.image} has {layout.upright_size}"
+        )
+    return item._replace(points=layout.upright(item.points), box=layout.box_upright(item.box))

@@ -1,0 +1,67 @@
+"""dlib's imglab XML. Its points are on the pixels as stored, whatever the EXIF orientation."""
+
+from pathlib import Path
+from typing import NamedTuple
+from xml.parsers import expat
+
+import numpy as np
+
+from pifa.labels import Labels
+from pifa.readers.images import read_layout
+from pifa.readers.labels.files import named_photo
+from pifa.readers.labels.items import Item, Items, number
+
+
+class _Box(NamedTuple):
+    line: int
+    image: str
+    attributes: dict[str, str]
+    parts: list[dict[str, str]]
+
+
+def read_dlib(path: Path, folder: Path | None) -> Labels:
+    boxes = [box for box in _parse(path) if box.parts and box.attributes.get("ignore") != "1"]
+    found = {part.get("name", "") for box in boxes for part in box.parts}
+    # dlib orders names as text, so "10" comes before "2". People who number their parts do not.
+    names = sorted(found, key=int if all(map(str.isdecimal, found)) else None)
+    items = Items()
+    for box in boxes:
+        with items.reading(place := f"{path}, the box on line {box.line}"):
+            parts = {part["name"]: part for part in box.parts}
+            if len(parts) < len(box.parts):
+                raise ValueError("has two parts of one name")
+            points = np.full((len(names), 2), np.nan)
+            for i, name in enumerate(names):
+                if name in parts:
+                    points[i] = [
+                        number(parts[name][axis], f"{axis} of part {name}") for axis in "xy"
+                    ]
+            left, top, width, height = (
+                number(box.attributes.get(key), key) for key in ("left", "top", "width", "height")
+            )
+            layout = read_layout(image := named_photo(box.image, path, folder))
+            edges = layout.box_upright(np.array([left, top, left + width - 1, top + height - 1]))
+            items.append(Item(place, image, layout.upright(points), box=edges))
+    return items.labels(path, names=tuple(names))
+
+
+def _parse(path: Path) -> list[_Box]:
+    parser, image = expat.ParserCreate(), ""
+    boxes: list[_Box] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal image
+        if tag == "image":
+            image = attributes.get("file", "")
+        elif tag == "box":
+            boxes.append(_Box(parser.CurrentLineNumber, image, attributes, []))
+        elif tag == "part" and boxes:
+            boxes[-1].parts.append(attributes)
+
+    def refuse(*_: object) -> None:
+        raise ValueError(f"line {parser.CurrentLineNumber} declares an XML entity, which is unsafe")
+
+    parser.StartElementHandler, parser.EntityDeclHandler = start, refuse
+    with path.open("rb") as file:
+        parser.ParseFile(file)
+    return boxes

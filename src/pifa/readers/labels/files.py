@@ -1,0 +1,79 @@
+"""Finding label files and their photos, in a folder or a zip."""
+
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+
+from pifa.errors import DataError, PifaError
+from pifa.readers.folders import SUFFIXES, walk
+
+File = Path | zipfile.Path
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Report any failure to make sense of labels as their own fault."""
+    try:
+        yield
+    except PifaError:
+        raise
+    except Exception as error:  # the parsers of zip, XML, JSON and MATLAB share no narrower base
+        cause = getattr(error, "strerror", None) or error
+        if isinstance(error, KeyError):
+            cause = f"has no {error}"
+        elif isinstance(error, UnicodeDecodeError):
+            cause = "is not UTF-8 text"
+        raise DataError(f"{place}: {cause}") from error
+
+
+def list_files(root: Path) -> list[File]:
+    """All that a folder or a zip holds, by name, less hidden files."""
+    if root.is_dir():
+        found = list(walk(root))
+        DataError.raise_any([source.error for source in found if source.error])
+        return [Path(source.path) for source in found]
+    archive = zipfile.Path(root)
+    names = sorted(name for name in archive.root.namelist() if not re.search(r"(^|/)\.|/$", name))
+    return [archive / name for name in names]
+
+
+class PhotosByStem:
+    """The photo of a label file that shares its name."""
+
+    def __init__(self, files: Iterable[File]) -> None:
+        self._photos: dict[str, list[File]] = defaultdict(list)
+        for file in files:
+            if file.suffix.lower() in SUFFIXES:
+                self._photos[file.stem.lower()].append(file)
+
+    def __contains__(self, label: File) -> bool:
+        return label.stem.lower() in self._photos
+
+    def __getitem__(self, label: File) -> File:
+        """The one beside it, or the only one. `a_2.pts` may be the second face in `a.jpg`."""
+        for stem in label.stem.lower(), re.sub(r"_\d+$", "", label.stem.lower()):
+            photos = self._photos.get(stem, [])
+            photos = [p for p in photos if str(p.parent) == str(label.parent)] or photos
+            if len(photos) == 1:
+                return photos[0]
+            if photos:
+                raise ValueError(f"its image could be {photos[0]} or {photos[1]}")
+        raise ValueError(f"its image, such as {label.stem}.jpg, is missing")
+
+
+def named_photo(name: str, labels: Path, folder: Path | None) -> Path:
+    """The photo that a label file names, perhaps on Windows or on another machine."""
+    written = PureWindowsPath(name)
+    roots = (
+        [folder] if folder else [labels.parent / below for below in (".", "images", "../images")]
+    )
+    tails = [written.as_posix()]
+    if written.root:
+        tails += ["/".join(written.parts[i:]) for i in range(1, len(written.parts))]
+    for path in (root / tail for tail in tails for root in roots):
+        if path.is_file():
+            return path
+    raise ValueError(f"the image {roots[0] / tails[0]} is missing (--images names their folder)")

@@ -1,0 +1,61 @@
+"""What every label format is read into: one item a face."""
+
+import math
+import statistics
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pifa.arrays import Floats
+from pifa.errors import DataError
+from pifa.labels import Labels
+from pifa.readers.labels.files import File, blaming
+
+NO_BOX = np.full(4, np.nan)
+
+
+class Item(NamedTuple):
+    place: str
+    image: File
+    points: Floats
+    visible: Floats | None = None
+    box: Floats = NO_BOX
+
+
+class Items(list[Item]):
+    """The faces of one source, and all that is wrong with it: one run should tell it all."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+
+    @contextmanager
+    def reading(self, place: object) -> Iterator[None]:
+        try:
+            with blaming(place):
+                yield
+        except DataError as error:
+            self.faults.append(str(error))
+
+    def labels(self, source: object, **more: Any) -> Labels:
+        usual = statistics.mode([len(item.points) for item in self] or [0])
+        wrong = [item for item in self if len(item.points) != usual]
+        counts = [f"{i.place}: has {len(i.points)} points, but most have {usual}" for i in wrong]
+        DataError.raise_any(self.faults + counts)
+        if not usual:
+            raise DataError(f"{source}: holds no labelled points")
+        places, images, points, visible, boxes = zip(*self, strict=True)
+        known = [np.full(usual, np.nan) if flags is None else flags for flags in visible]
+        return Labels.of(images, points, boxes, known, places=places, **more)
+
+
+def number(text: Any, what: str) -> float:
+    """A finite number, or NaN for one that is not known."""
+    try:
+        value = math.nan if text is None else float(text)
+    except (TypeError, ValueError):
+        value = math.inf
+    if math.isinf(value):
+        raise ValueError(f"{what} is {str(text)[:40]!r}, not a number")
+    return value

@@ -1,0 +1,56 @@
+"""iBUG's `.pts`: one file a face, with 1-based points."""
+
+import re
+
+import numpy as np
+
+from pifa.arrays import Floats
+from pifa.labels import Labels
+from pifa.readers.labels.files import File, PhotosByStem
+from pifa.readers.labels.items import Item, Items, number
+
+
+def read_pts_files(files: list[File], others: list[File]) -> Labels:
+    photos, items = PhotosByStem(others), Items()
+    for file in files:
+        with items.reading(file):
+            points, visible = _unmask(read_rows(file, 2))
+            items.append(Item(str(file), photos[file], points - 1, visible))
+    return items.labels(files[0].parent)
+
+
+def read_rows(file: File, columns: int) -> Floats:
+    """The (N,columns) numbers between the braces or, with none, below any header."""
+    lines = [line.strip(" \t,;") for line in file.read_text(encoding="utf-8-sig").splitlines()]
+    opening = [i + 1 for i, line in enumerate(lines) if line == "{"]
+    numeric = [i for i, line in enumerate(lines) if re.match(r"(?i)[-+.\d]|nan\b", line)]
+    first, rows = (opening or numeric or [len(lines)])[0], []
+    for at, line in enumerate(lines[first:], first + 1):
+        if line == "}":
+            break
+        if line:
+            cells = re.split(r"[\s,;]+", line)
+            rows.append([number(cell, f"a value on line {at}") for cell in cells])
+            if len(cells) != columns:
+                raise ValueError(
+                    f"line {at}, {line[:40]!r}, has {len(cells)} numbers, not {columns}"
+                )
+    stated = re.search(r"(?i)n_points\W*(\d+)", " ".join(lines[:first]))
+    if stated and int(stated[1]) != len(rows):
+        raise ValueError(f"has {len(rows)} points, but its header says {stated[1]}")
+    if not rows:
+        raise ValueError("holds no points")
+    return np.array(rows)
+
+
+def _unmask(points: Floats) -> tuple[Floats, Floats | None]:
+    """MERL-RAV writes a point that is turned away as (-1, -1), and a covered one as (-x, -y)."""
+    turned, negative = (points == -1).all(axis=1), (points < 0).all(axis=1)
+    if not negative.any():
+        return points, None
+    # A face may also just cross the image's corner. Then other points lie past one edge only.
+    rest = points[~negative & np.isfinite(points).all(axis=1)]
+    reach = np.ptp(rest, axis=0).max() / 2 if (rest < 0).any() else 0
+    covered = negative & ~turned & (points.min(axis=1) < -reach)
+    points = np.where(turned[:, None], np.nan, np.where(covered[:, None], -points, points))
+    return points, 1.0 - (turned | covered)

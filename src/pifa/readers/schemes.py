@@ -1,0 +1,46 @@
+"""A user's landmark scheme, from a JSON file that names points by name or by index."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from pifa.geometry.scheme import BUILT_IN, Scheme, built_in_schemes
+from pifa.readers.labels.files import blaming
+
+_KEYS = "name", "names", "mirror_pairs", "edges", "matches"
+
+
+def read_scheme(source: str | os.PathLike[str] | Scheme) -> Scheme:
+    """A built-in scheme by its name, or a scheme file."""
+    if isinstance(source, Scheme):
+        return source
+    if source in built_in_schemes():
+        return Scheme.built_in(str(source))
+    with blaming(source):
+        fields = json.loads(Path(source).read_bytes())
+        if not isinstance(fields, dict) or not isinstance(names := fields["names"], list):
+            raise ValueError('must be an object whose "names" is a list')
+        if unknown := sorted(fields.keys() - _KEYS):
+            raise ValueError(f"has the key {unknown[0]!r}, which is not one of {', '.join(_KEYS)}")
+        own, known = tuple(map(str, names)), Scheme.built_in(BUILT_IN).names
+
+        def pairs(key: str, second: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
+            given = fields.get(key, [])
+            rows = list(given.items() if isinstance(given, dict) else given)
+            if wrong := [row for row in rows if not isinstance(row, list | tuple) or len(row) != 2]:
+                raise ValueError(f"{key} holds {wrong[0]!r}, which is not a pair")
+            return tuple((_index(a, own, key), _index(b, second, key)) for a, b in rows)
+
+        name = str(fields.get("name", Path(source).stem))
+        return Scheme(
+            name, own, pairs("edges", own), pairs("mirror_pairs", own), pairs("matches", known)
+        )
+
+
+def _index(point: Any, names: tuple[str, ...], key: str) -> int:
+    if point in names:
+        return names.index(point)
+    if isinstance(point, int) and 0 <= point < len(names):
+        return point
+    raise ValueError(f"{key} names the point {point!r}, which is not among {', '.join(names)}")

@@ -1,0 +1,48 @@
+"""Sets of 3D landmarks, one for each head."""
+
+import os
+import statistics
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from pifa.arrays import Floats
+from pifa.errors import DataError
+from pifa.readers.labels.files import blaming, list_files
+from pifa.readers.labels.items import Items
+from pifa.readers.labels.pts import read_rows
+
+_SUFFIXES = ".npy", ".csv", ".txt", ".pts", ".xyz"
+
+
+def read_shapes(paths: Iterable[str | os.PathLike[str]]) -> tuple[Floats, list[str]]:
+    """(n,N,3) points from files and folders of them, and where each set is written."""
+    shapes: dict[str, Floats] = {}
+    items = Items()
+    for path in map(Path, paths):
+        with blaming(path):
+            found = (
+                [f for f in list_files(path) if f.suffix.lower() in _SUFFIXES]
+                if path.is_dir()
+                else [path]
+            )
+        if not found:
+            raise DataError(f"{path}: holds no files that end in {', '.join(_SUFFIXES)}")
+        for file in found:
+            with items.reading(file):
+                array = np.load(str(file)) if file.suffix.lower() == ".npy" else read_rows(file, 3)
+                if array.ndim not in (2, 3) or array.shape[-1] != 3:
+                    raise ValueError(f"holds {array.shape} values, not (N,3) or (n,N,3)")
+                if not np.isfinite(array).all():
+                    raise ValueError("has a missing point")
+                many = {f"{file}, head {i}": shape for i, shape in enumerate(array)}
+                shapes |= many if array.ndim == 3 else {str(file): array}
+    usual = statistics.mode([*map(len, shapes.values())] or [0])
+    counts = [
+        f"{at}: has {len(s)} points, but most have {usual}"
+        for at, s in shapes.items()
+        if len(s) != usual
+    ]
+    DataError.raise_any(items.faults + counts)
+    return np.array([*shapes.values()], np.float64), [*shapes]

@@ -1,0 +1,88 @@
+"""What is wrong with labels, found before any training."""
+
+import logging
+
+import numpy as np
+
+from pifa.arrays import Flags, Floats, Integers
+from pifa.errors import DataError, listing
+from pifa.geometry.fitted import fitted_facing
+from pifa.geometry.fitting import MIN_POINTS, Fit, Labelling, fit_faces
+from pifa.geometry.scheme import Scheme
+from pifa.geometry.shape_model import ShapeModel
+from pifa.labels import Labels
+
+log = logging.getLogger(__name__)
+
+MIN_FACES, MAX_POINTS = 20, 1000
+_MAX_RESIDUAL = 6.0  # mm: the median over a face's points
+_MAX_POINT_RESIDUAL = 30.0
+_SEEN_FROM_BEHIND = -0.2  # how the labelled points face the camera, on average
+
+
+def check_counts(labels: Labels, scheme: Scheme | None, source: str) -> None:
+    count = labels.points.shape[1]
+    if scheme and len(scheme) != count:
+        raise DataError(
+            f"{labels.places[0]}: has {count} points, but {scheme.name} has {len(scheme)}"
+        )
+    if not MIN_POINTS <= count <= MAX_POINTS:
+        raise DataError(
+            f"{source}: has {count} points a face, and training needs {MIN_POINTS} to {MAX_POINTS}"
+        )
+    if len(labels) < MIN_FACES:
+        raise DataError(
+            f"{source}: has {len(labels)} faces, and training needs {MIN_FACES} or more"
+        )
+    names = scheme.names if scheme else labels.names or range(count)
+    never = np.flatnonzero(np.isnan(labels.points[..., 0]).all(axis=0))
+    DataError.raise_any([f"{source}: point {names[i]} is never labelled" for i in never])
+
+
+def unfit_faces(model: ShapeModel, fit: Fit) -> Flags:
+    """Faces that are far from any head, or that only a head seen from behind would give."""
+    misses = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, : len(model.paths)], axis=2))
+    facing = np.ma.array(fitted_facing(model, fit.projections), mask=misses.mask).mean(axis=1)
+    fits = (np.ma.median(misses, axis=1) < _MAX_RESIDUAL) & (facing > _SEEN_FROM_BEHIND)
+    return np.asarray(~fits.filled(False))
+
+
+def find_faults(
+    labels: Labels, scheme: Scheme, model: ShapeModel, labelling: Labelling, fit: Fit
+) -> dict[int, str]:
+    """Why each face that cannot be used cannot."""
+    unfit = np.flatnonzero(unfit_faces(model, fit))
+    swapped = ~unfit_faces(model, fit_faces(labelling, labels.points[unfit][:, scheme.mirror]))
+    faults = {}
+    for i, is_swapped in zip(unfit.tolist(), swapped, strict=True):
+        if np.isnan(fit.projections[i]).any():
+            faults[i] = f"has fewer than {MIN_POINTS} distinct points"
+        else:
+            faults[i] = "left and right are swapped" if is_swapped else "no face fits its points"
+    return faults
+
+
+def without_stray_points(labels: Labels, scheme: Scheme, fit: Fit, kept: Integers) -> Floats:
+    """The points, less those that are far from where the rest of their face puts them."""
+    stray = np.linalg.norm(fit.residuals, axis=2) > _MAX_POINT_RESIDUAL
+    lines = [
+        f"{labels.places[i]}: {', '.join(np.compress(stray[i], scheme.names))}"
+        for i in kept
+        if stray[i].any()
+    ]
+    if lines:
+        log.warning(
+            "Leaving out points that lie far from the rest of their face:%s", listing(lines)
+        )
+    return np.where(stray[..., None], np.nan, labels.points)
+
+
+def usable_faces(labels: Labels, faults: dict[int, str]) -> Integers:
+    """The faces without a fault. The others are listed, and too many of them are an error."""
+    kept = np.setdiff1d(np.arange(len(labels)), [*faults])
+    lines = listing([f"{labels.places[i]}: {faults[i]}" for i in sorted(faults)])
+    if len(kept) < max(MIN_FACES, len(faults)):
+        raise DataError(f"only {len(kept)} of {len(labels)} faces can be used:{lines}")
+    if faults:
+        log.warning("Leaving out %d of %d faces:%s", len(faults), len(labels), lines)
+    return kept

@@ -1,0 +1,156 @@
+"""Find a shape model and a scheme for the user's labels."""
+
+import logging
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pifa.arrays import Floats, Integers, Pixels
+from pifa.errors import DataError
+from pifa.geometry.fitting import fit_faces, labelling_of
+from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, square_boxes
+from pifa.imaging.picture import Picture
+from pifa.labels import Labels
+from pifa.model import Model
+from pifa.training.checks import unfit_faces
+from pifa.training.placing import (
+    extended_model,
+    infer_mirror,
+    is_symmetric,
+    place_points,
+    symmetric,
+)
+
+log = logging.getLogger(__name__)
+
+_SAMPLE = 400  # faces that the points are placed by
+_LEAST_SEEN = 3
+_LEAST_MATCHES = 8  # from so many, the labels alone give each face's pose
+
+
+class Layout(NamedTuple):
+    """A scheme, and where its points lie on the head."""
+
+    scheme: Scheme
+    model: ShapeModel
+    noise: Floats | None = None
+    """(N,), as in `Labelling`, where it has been measured."""
+
+    @property
+    def mirror(self) -> Integers | None:
+        """(T,): each tracked point's twin. None where a mirrored face has other points."""
+        count, mirror = len(self.scheme), self.scheme.mirror
+        if len(self.model.normals) > count:
+            mirror = np.r_[mirror, count + Scheme.built_in(BUILT_IN).mirror]
+        return mirror if is_symmetric(self.model.mean[: len(mirror)], mirror) else None
+
+
+def find_layout(labels: Labels, scheme: Scheme | None, teacher: Model) -> Layout:
+    """`teacher` is in the built-in scheme. It shows where the faces are, if the labels cannot."""
+    built_in, count = teacher.cascade.shape_model, labels.points.shape[1]
+    sample = labels.take(_sample(labels.points))
+    if scheme == teacher.scheme or (scheme is None and suits(built_in, sample)):
+        log.info("The points are the usual 68 (%s).", BUILT_IN)
+        return Layout(teacher.scheme, built_in)
+
+    known = dict(scheme.matches) if scheme else {}
+    if len(known) >= _LEAST_MATCHES:
+        matched = np.full((len(sample), FRAME, 2), np.nan)
+        matched[:, [*known.values()]] = sample.points[:, [*known]]
+        projections, coefficients, _ = fit_faces(labelling_of(built_in), matched)
+    else:
+        projections, coefficients = _find_faces(sample, teacher)
+    found = np.isfinite(projections[:, 0, 0])
+    names = scheme.names if scheme else labels.names or tuple(map(str, range(count)))
+    seen = np.isfinite(sample.points[found, :, 0]).sum(axis=0)
+    if seen.min() < _LEAST_SEEN:
+        raise DataError(
+            f"point {names[seen.argmin()]} is labelled on only {seen.min()} faces that could be "
+            f"made out, of {found.sum()} in all. Are the points in pixels? If so, give a scheme "
+            f"that matches {_LEAST_MATCHES} or more of them to built-in points"
+        )
+
+    placement = place_points(
+        built_in, projections[found], coefficients[found], sample.points[found], known
+    )
+    places = built_in.mean[placement.anchors] + placement.offsets
+    mirror = scheme.mirror if scheme and scheme.mirror_pairs else infer_mirror(places)
+    if mirror is not None and not is_symmetric(places, mirror):
+        point = np.linalg.norm(places - places[mirror] * (-1, 1, 1), axis=1).argmax()
+        raise DataError(
+            f"the scheme's mirror pairs do not suit the labels: {names[mirror[point]]} does not "
+            f"lie where the mirror image of {names[point]} does"
+        )
+    if mirror is not None:
+        placement = symmetric(placement, built_in, teacher.scheme.mirror, mirror)
+    matches = placement.matches(built_in) | known
+    own = {built_in_point: point for point, built_in_point in matches.items()}
+    edges = tuple((own[a], own[b]) for a, b in teacher.scheme.edges if a in own and b in own)
+    scheme = scheme or Scheme("inferred", names, (), ())
+    whole = replace(scheme, edges=scheme.edges or edges, matches=tuple(sorted(matches.items())))
+    whole = whole if mirror is None else whole.with_mirror(mirror)
+    log.info("%s", describe(whole, teacher.scheme, placement.anchors, placement.offsets))
+    return Layout(whole, extended_model(built_in, placement), np.clip(1.3 * placement.noise, 2, 10))
+
+
+def suits(model: ShapeModel, labels: Labels) -> bool:
+    """Whether the labels are of this model's points, in its order."""
+    if labels.points.shape[1] != len(model.paths):
+        return False
+    points = labels.points[:: len(labels) // 100 + 1]
+    fit = fit_faces(labelling_of(model), points)
+    misses = np.ma.median(np.ma.masked_invalid(np.linalg.norm(fit.residuals, axis=2)), axis=0)
+    return bool(unfit_faces(model, fit).mean() < 0.5 and misses.max() < 12)
+
+
+def describe(scheme: Scheme, built_in: Scheme, anchors: Integers, offsets: Floats) -> str:
+    width, matches = max(map(len, (*scheme.names, "Point"))) + 2, dict(scheme.matches)
+    lines = [f"The scheme:\n  {'Point':<{width}}{'Mirror':<{width + 1}}Built-in point"]
+    for i, (name, twin) in enumerate(zip(scheme.names, scheme.mirror, strict=True)):
+        near = f"none: {np.linalg.norm(offsets[i]):.0f} mm from {built_in.names[anchors[i]]}"
+        match = built_in.names[matches[i]] if i in matches else near
+        lines.append(
+            f"  {name:<{width}}{scheme.names[twin] if twin != i else '-':<{width + 1}}{match}"
+        )
+    return "\n".join(lines)
+
+
+def _sample(points: Floats) -> Integers:
+    """Faces from all through the set, and some of each point, however rarely it is labelled."""
+    labelled = [np.flatnonzero(np.isfinite(column))[:20] for column in points[..., 0].T]
+    return np.unique(
+        np.concatenate([np.arange(0, len(points), len(points) // _SAMPLE + 1), *labelled])
+    )
+
+
+def _find_faces(labels: Labels, teacher: Model) -> tuple[Floats, Floats]:
+    """The teacher's projection and coefficients for each face, or NaN."""
+    projections = np.full((len(labels), 2, 4), np.nan)
+    coefficients = np.full((len(labels), len(teacher.cascade.shape_model.basis)), np.nan)
+    for pixels, faces in labels.photos():
+        for i in faces:
+            points = labels.points[i, np.isfinite(labels.points[i, :, 0])]
+            if len(points) and (found := _find_face(pixels, points, teacher)):
+                projections[i], coefficients[i] = found
+    return projections, coefficients
+
+
+def _find_face(pixels: Pixels, points: Floats, teacher: Model) -> tuple[Floats, Floats] | None:
+    """The points may span the face, or only a part of it."""
+    picture, cascade = Picture.of(pixels), teacher.cascade
+    centre, side = (
+        (points.min(axis=0) + points.max(axis=0)) / 2,
+        max(np.ptp(points, axis=0).max(), 8),
+    )
+    guesses = square_boxes(centre, side * np.array([1, 2.0]))
+    boxes = np.concatenate([guesses, teacher.detector(picture, max(side * 0.7, 30)).boxes[:30]])
+    for _ in range(2):
+        estimate, update, _ = cascade.run(picture, cascade.start(boxes))
+        boxes = face_boxes(estimate.points)
+    sides, apart = box_sides(boxes), np.abs(box_centres(boxes) - centre).max(axis=1)
+    scores = update.scores * (apart < 0.6 * sides) * (sides > 0.5 * side)
+    best = scores.argmax()
+    return (estimate.projections[best], estimate.coefficients[best]) if scores[best] > 0.5 else None

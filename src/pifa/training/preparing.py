@@ -1,0 +1,146 @@
+"""From labels and photos to what every method learns from: small crops with 3D labels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pifa.arrays import Floats, Integers, Pixels, joined
+from pifa.cascade.cascade import Cascade
+from pifa.geometry.contour import sliding_points
+from pifa.geometry.fitted import (
+    fitted_coefficients,
+    fitted_facing,
+    fitted_shapes,
+)
+from pifa.geometry.fitting import Fit, Labelling, best_labelling, fit_faces
+from pifa.geometry.visibility import HIDDEN_BELOW
+from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, near_boxes
+from pifa.imaging.picture import Picture
+from pifa.labels import Labels
+from pifa.training.augment import crop_of
+from pifa.training.checks import find_faults, usable_faces, without_stray_points
+from pifa.training.labels import Faces
+from pifa.training.matching import Layout
+from pifa.training.progress import Progress
+from pifa.training.starts import NON_FACE_ZOOM
+
+_FACE, _CONTEXT = 96, 2.0  # a face's side in pixels at most, and its crop's as a multiple
+_SMALLEST_FACE = 12
+_NON_FACES, _TILE = 2000, 112
+_GUIDE_NOISE = 10.0  # mm: a model's points say little beside a label, but settle what none does
+
+
+class Prepared(NamedTuple):
+    layout: Layout
+    faces: Faces
+    non_faces: list[Pixels]
+    kept: Integers
+    """Which of the labels each face is."""
+
+
+def prepare(
+    labels: Labels, layout: Layout, progress: Progress, rng: np.random.Generator
+) -> Prepared:
+    """Fit the labels (Eq. 5), leave out those that are wrong, and cut the faces out."""
+    scheme, model, _ = layout
+    labelling = best_labelling(model, labels.points, layout.noise)
+    progress("Fitting the labels", 0, None)
+    fit = fit_faces(labelling, labels.points)
+    faults = find_faults(labels, scheme, model, labelling, fit)
+    shapes = fitted_shapes(model, fit.coefficients)
+    turned = 1.0 * (fitted_facing(model, fit.projections) < HIDDEN_BELOW)
+    hidden, placed = labels.visible < 0.5, np.isfinite(labels.points[..., 0])
+    turned[hidden & ~placed] = 1
+    covered = np.where(placed & (turned == 0), hidden, np.nan)
+    groups = {group: i for i, group in enumerate(dict.fromkeys(labels.groups))}
+    photos = np.array([groups[group] for group in labels.groups])
+    faces = Faces([], fit.projections, shapes, labels.points, turned, covered, labels.boxes, photos)
+
+    boxes, windows = face_boxes(faces.points), np.zeros((len(labels), 3))
+    images, tiles = [np.empty((0, 0, 3), np.uint8)] * len(labels), []
+    for done, (pixels, own) in enumerate(labels.photos()):
+        progress("Reading the photos", done / len(labels), None)
+        for i in set(own) - faults.keys():
+            if cause := _misplaced(boxes[i], pixels):
+                faults[i] = cause
+            else:
+                images[i], windows[i] = _cut(pixels, boxes[i])
+        tiles += _non_faces(pixels, boxes[own], rng.poisson(_NON_FACES / len(labels)), rng)
+
+    kept = usable_faces(labels, faults)
+    points = without_stray_points(labels, scheme, fit, kept)
+    if not sliding_points(labelling.paths).any() and (jaw := sliding_points(model.paths)).any():
+        # The labels are fixed on the head, so they say nothing of the outline.
+        points[:, jaw] = np.nan
+        layout = layout._replace(
+            model=model._replace(contour_offsets=model.contour_offsets * jaw[:, None])
+        )
+    given = np.where(near_boxes(labels.boxes, boxes)[:, None], labels.boxes, np.nan)
+    corners, zooms = windows[:, None, :2], windows[:, 2:, None]
+    projections = fit.projections * zooms
+    projections[:, :, 3] -= (corners * zooms)[:, 0]
+    given = ((given.reshape(-1, 2, 2) - corners) * zooms).reshape(-1, 4)
+    faces = faces._replace(images=images, projections=projections, boxes=given)
+    return Prepared(
+        layout, faces._replace(contour_points=(points - corners) * zooms).take(kept), tiles, kept
+    )
+
+
+def guided(faces: Faces, layout: Layout, guide: Cascade) -> Faces:
+    """Fitted again, also to a model's points: a few labels leave a head's pose and shape open."""
+    model, seen = layout.model, []
+    for image, box in zip(faces.images, face_boxes(faces.points), strict=True):
+        estimate, update, _ = guide.run(Picture.of(image), guide.start(box[None]))
+        seen.append(np.where(update.scores > 0.5, estimate.points[0, -FRAME:], np.nan))
+    mean, basis, paths, offsets, noise = best_labelling(model, faces.contour_points, layout.noise)
+    frame = np.arange(len(model.normals))[-FRAME:, None].repeat(paths.shape[1], axis=1)
+    added = frame, np.zeros((FRAME, 3)), np.full(FRAME, _GUIDE_NOISE)
+    labelling = Labelling._make([mean, basis, *joined((paths, offsets, noise), added)])
+    first = Fit(faces.projections, fitted_coefficients(model, faces.shapes), faces.contour_points)
+    points = np.hstack([faces.contour_points, np.array(seen)])
+    fit = fit_faces(labelling, points, fit_faces(labelling, points, first))
+    fitted = np.isfinite(fit.projections[:, :1, :1])
+    return faces._replace(
+        projections=np.where(fitted, fit.projections, faces.projections),
+        shapes=np.where(fitted, fitted_shapes(model, fit.coefficients), faces.shapes),
+    )
+
+
+def _misplaced(box: Floats, pixels: Pixels) -> str | None:
+    (x, y), side, (height, width) = box_centres(box), box_sides(box), pixels.shape[:2]
+    if side < _SMALLEST_FACE:
+        return f"the face is only {side:.2g} pixels high. Are the points in pixels?"
+    if not (0 <= x < width and 0 <= y < height and side < 3 * max(height, width)):
+        return f"the face, at ({x:.0f}, {y:.0f}), is not within its {width} x {height} image"
+    return None
+
+
+def _cut(pixels: Pixels, box: Floats) -> tuple[Pixels, tuple[float, float, float]]:
+    """The face's surroundings. A point (x, y) is at zoom (x - left, y - top) in them."""
+    step = max(float(box_sides(box)) / _FACE, 1.0)
+    reach, ends = _CONTEXT * box_sides(box) / 2, np.array(pixels.shape[1::-1])
+    start = np.maximum(np.rint(box_centres(box) - reach), 0)
+    width, height = np.maximum(
+        (np.minimum(box_centres(box) + reach, ends) - start) // step, 1
+    ).astype(int)
+    size, (left, top) = max(width, height), start + (step - 1) / 2
+    middle = step * (size - 1) / 2
+    crop = crop_of(pixels, np.array([left + middle, top + middle, step * size, 0]), size)
+    return crop[:height, :width].copy(), (left, top, 1 / step)
+
+
+def _non_faces(pixels: Pixels, boxes: Floats, count: int, rng: np.random.Generator) -> list[Pixels]:
+    """Tiles of the background, and of parts of faces."""
+    ends, tiles = np.array(pixels.shape[1::-1]), []
+    for _ in range(count):
+        side = ends.min() * math.exp(rng.uniform(-2.3, -0.5))
+        centre = rng.uniform(side / 2, ends - side / 2)
+        apart, sides = np.abs(box_centres(boxes) - centre).max(axis=1), box_sides(boxes)
+        if (
+            side >= _SMALLEST_FACE
+            and not ((apart < 0.7 * np.maximum(sides, side)) & (side > 0.35 * sides)).any()
+        ):
+            window = np.array([*centre, NON_FACE_ZOOM * side, 0])
+            tiles.append(crop_of(pixels, window, min(round(window[2]), _TILE)))
+    return tiles

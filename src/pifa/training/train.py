@@ -1,0 +1,210 @@
+"""`pifa.train`: from a user's labels to a model."""
+
+import hashlib
+import logging
+import os
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pifa.arrays import Flags, Integers
+from pifa.errors import ModelError, OptionError
+from pifa.evaluation.measuring import measure
+from pifa.geometry.scheme import Scheme
+from pifa.geometry.windows import FRAME
+from pifa.labels import Labels
+from pifa.model import Model, unpack_shapes
+from pifa.models import CHECKPOINT_SUFFIX, METHODS, find_model
+from pifa.readers.labels import Data, read_labels
+from pifa.readers.schemes import read_scheme
+from pifa.storage.archive import blaming, read_archive
+from pifa.storage.files import make_folder
+from pifa.training.cards import inherited_card
+from pifa.training.checks import check_counts
+from pifa.training.matching import Layout, find_layout, suits
+from pifa.training.preparing import Prepared, guided, prepare
+from pifa.training.presets import PRESETS, train_features, with_modes_of
+from pifa.training.progress import Progress, silent
+
+log = logging.getLogger(__name__)
+
+Source = str | os.PathLike[str]
+
+# A new model has seen few of the things that a detector takes for faces, so it gets fewer.
+_THRESHOLD = 0.6
+
+
+def train(
+    data: Data,
+    method: str | None = None,
+    *,
+    scheme: Source | Scheme | None = None,
+    start: Source | Model | None = None,
+    shape_model: Source | None = None,
+    preset: str = "best",
+    images: Source | None = None,
+    validation: float = 0.1,
+    steps: int | None = None,
+    seed: int = 0,
+    checkpoints: Source | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Train a model. docs/training.md describes the arguments.
+
+    Args:
+        data: labels in any format that pifa reads, `Labels`, or (images, points).
+        method: "linear" (the default), "fern" or "network" (the default with `start`).
+        scheme: a scheme file or name. Without one, it is inferred from the labels.
+        start: a network model to fine-tune.
+        shape_model: a file from `pifa shape-model`, to take the scheme and 3D model from.
+        preset: "paper" gives a linear or fern model the settings of the PIFA paper.
+        images: the photos' folder, if they are not where the labels say.
+        validation: the share of the photos that is held out and measured.
+        steps: of each network's training.
+        checkpoints: a folder. A run with the same data and settings goes on from it.
+    """
+    method = method or ("linear" if start is None else "network")
+    _check_options(
+        method, preset, validation, steps, seed, start is not None, shape_model is not None
+    )
+    if scheme is not None and shape_model is not None:
+        raise OptionError("a shape model brings its own scheme: give only one of the two")
+    rng, labels = np.random.default_rng(seed), read_labels(data, images)
+    source = os.fspath(data) if isinstance(data, str | os.PathLike) else "the labels"
+    base = _base_model(start)
+    layout, shape_card = (None, None) if shape_model is None else _own_shapes(shape_model)
+    given = layout.scheme if layout else None if scheme is None else read_scheme(scheme)
+    if given or set(labels.names or ()) == set(base.scheme.names):
+        labels = labels.in_order((given or base.scheme).names)
+    check_counts(labels, given, source)
+    layout = layout or _layout(labels, given, base)
+    prepared = prepare(labels, with_modes_of(preset, layout), progress, rng)
+    layout, faces, non_faces, _ = prepared
+    if start is not None and len(layout.model.normals) > FRAME:
+        faces = guided(faces, layout, base.cascade)
+    held = _held_out(faces.photos, validation, rng)
+    learned = faces.take(np.flatnonzero(~held))
+    checked = faces.take(np.flatnonzero(held)) if held.any() else None
+    log.info("Training on %d faces, and measuring on %d.", len(learned.images), held.sum())
+
+    settings = {
+        "method": method,
+        "preset": preset,
+        "validation": validation,
+        "steps": steps,
+        "seed": seed,
+    }
+    run = _fingerprint(prepared, settings, None if start is None else base.card)
+    if checkpoints is not None:
+        make_folder(Path(checkpoints))
+
+    def checkpoint(stage: str) -> Path | None:
+        return (
+            None if checkpoints is None else Path(checkpoints, f"{run}-{stage}{CHECKPOINT_SUFFIX}")
+        )
+
+    if method == "network":
+        from pifa.training.networks import train_networks
+
+        origin = None if start is None else base.cascade
+        cascade = train_networks(
+            layout, learned, checked, non_faces, origin, steps, seed, checkpoint, progress
+        )
+    else:
+        cascade = train_features(
+            method, preset, layout, learned, checked, non_faces, seed, checkpoint(method), progress
+        )
+
+    threshold = base.detector.threshold if start is not None else _THRESHOLD
+    card = inherited_card(
+        Path(source).name, len(learned.images), settings, base.card, start is not None, shape_card
+    )
+    model = Model(layout.scheme, cascade, replace(base.detector, threshold=threshold), card)
+    if held.any():
+        report = measure(model, labels.take(prepared.kept[held]), search=False).report
+        model.card["measured"] = {"validation": report.rounded()}
+    return model
+
+
+def _check_options(
+    method: str,
+    preset: str,
+    validation: float,
+    steps: int | None,
+    seed: int,
+    tuned: bool,
+    shaped: bool,
+) -> None:
+    network = method == "network"
+    for fine, fault in (
+        (method in METHODS, f"method must be one of {', '.join(METHODS)}, not {method!r}"),
+        (preset in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {preset!r}"),
+        (preset == "best" or not network, "the paper's preset is for linear and fern models"),
+        (network or not tuned, "only a network can be fine-tuned"),
+        (network or steps is None, "steps are for networks only"),
+        (not (tuned and shaped), "a network that is fine-tuned keeps its own shape model"),
+        (
+            isinstance(validation, int | float) and 0 <= validation <= 0.5,
+            f"validation must be from 0 to 0.5, not {validation!r}",
+        ),
+        (
+            steps is None or (isinstance(steps, int) and steps > 0),
+            f"steps must be a whole number from 1, not {steps!r}",
+        ),
+        (
+            isinstance(seed, int) and 0 <= seed < 2**32,
+            f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}",
+        ),
+        (
+            not network or all(map(find_spec, ("torch", "onnx"))),
+            'training a network needs PyTorch: pip install ".[train]" in a clone of pifa',
+        ),
+    ):
+        if not fine:
+            raise OptionError(fault)
+
+
+def _base_model(start: Source | Model | None) -> Model:
+    """The model whose detector the new one gets."""
+    base = start if isinstance(start, Model) else Model.load("default" if start is None else start)
+    if base.method != "network":
+        raise ModelError(f"{start}: is a {base.method} model, and only a network can be fine-tuned")
+    return base
+
+
+def _own_shapes(source: Source) -> tuple[Layout, dict[str, Any]]:
+    with blaming(path := find_model(source)):
+        scheme, model, card = unpack_shapes(read_archive(path))
+    return Layout(scheme, model), card
+
+
+def _layout(labels: Labels, given: Scheme | None, base: Model) -> Layout:
+    teacher, model = Model.load("default"), base.cascade.shape_model
+    framing = model.basis[:, : len(model.normals)][:, -FRAME:]
+    shares_modes = np.array_equal(framing, teacher.cascade.shape_model.basis[:, :FRAME])
+    is_built_in = shares_modes and base.scheme == teacher.scheme
+    if not is_built_in and given in (None, base.scheme) and suits(model, labels):
+        return Layout(base.scheme, model)
+    if not shares_modes:
+        raise ModelError("the model to fine-tune has a shape model of its own, of other points")
+    return find_layout(labels, given, teacher)
+
+
+def _held_out(photos: Integers, share: float, rng: np.random.Generator) -> Flags:
+    distinct = np.unique(photos)
+    return np.isin(photos, rng.permutation(distinct)[: round(share * len(distinct))])
+
+
+def _fingerprint(prepared: Prepared, *settings: object) -> str:
+    """Of all that decides a run, so that none goes on from another's checkpoint."""
+    digest = hashlib.sha256(repr(settings).encode())
+    for array in (
+        *prepared.faces.images,
+        prepared.faces.contour_points.round(3),
+        prepared.layout.model.mean.round(3),
+    ):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:12]
