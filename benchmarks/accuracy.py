@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from aflw import aflw21, in_memory
 from peers import Dlib, YuNet, parser
 
 import pifa
 from pifa.arrays import Floats, Pixels
-from pifa.evaluation.metrics import by_yaw_band, normalized_error
+from pifa.evaluation.metrics import by_yaw_band, f1, point_errors
+from pifa.geometry.scheme import AFLW_FROM_68
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
-from pifa.readers.aflw2000 import read_aflw2000
 from pifa.readers.images import read_image
 
 
@@ -29,21 +30,31 @@ def bands(errors: list[float], yaws: list[float]) -> str:
     return " / ".join(f"{mean:.2f}" for mean in means) + f", mean {np.mean(means):.2f}"
 
 
-def f1(found: np.ndarray, truth: np.ndarray) -> float:
-    return 2 * (found & truth).sum() / (found.sum() + truth.sum())
+def normalized_error(points: Floats, truth: Floats) -> float:
+    return point_errors(points, truth, tight_boxes(truth)).mean()
+
+
+def aflw_validation(aligner: pifa.Aligner, data: Path) -> None:
+    labels, table = aflw21(data)
+    chosen = np.flatnonzero(table["validation"])
+    faces = in_memory(labels.take(chosen))
+    pairs = zip(faces.images, faces.boxes, strict=True)
+    points = AFLW_FROM_68 @ np.array([aligner(image, [box])[0].points for image, box in pairs])
+    errors = np.nanmean(point_errors(points, faces.points, faces.boxes), axis=1)
+    print(f"AFLW validation faces, 21 points: {bands(errors, table['yaw'][chosen])}")
 
 
 def aflw2000(aligner: pifa.Aligner, dlib: Dlib, data: Path) -> None:
-    print(pifa.evaluate(aligner, data / "aflw2000/AFLW2000.zip"))
+    labels = in_memory(pifa.read_labels(data / "aflw2000/AFLW2000.zip"))
+    print(pifa.evaluate(aligner, labels).rounded())
     manual = np.load(data / "aflw2000/manual_labels.npz")
     states = dict(
         zip((Path(name).stem for name in manual["image"]), manual["state68"], strict=True)
     )
-    rng, yaws, loose, theirs, flags = np.random.default_rng(0), [], [], [], []
-    for name, image, truth, angles in read_aflw2000(data / "aflw2000/AFLW2000.zip"):
-        box = tight_boxes(truth)
+    rng, yaws, loose, theirs, flags = np.random.default_rng(0), labels.angles[:, 1], [], [], []
+    for place, image, truth in zip(labels.places, labels.images, labels.points, strict=True):
+        name, box = Path(place).stem, tight_boxes(truth)
         face, jittered = aligner(image, [box, box + box_sides(box) * rng.uniform(-0.1, 0.1, 4)])
-        yaws.append(angles[1])
         loose.append(normalized_error(jittered.points, truth))
         theirs.append(normalized_error(dlib.points(image, box), truth))
         if states[name][0] >= 0:
@@ -113,6 +124,7 @@ def main() -> None:
     aligner, dlib, data = pifa.Aligner(arguments.model), Dlib(arguments.dlib), arguments.data
     yunet = YuNet(data)
     aflw2000(aligner, dlib, data)
+    aflw_validation(aligner, data)
     common_300w(aligner, dlib, data)
     pointing04(aligner, data)
     detection("pifa", lambda rgb: np.reshape([face.box for face in aligner(rgb)], (-1, 4)), data)

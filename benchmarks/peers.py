@@ -12,7 +12,7 @@ from pifa.arrays import Floats, Pixels
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
-    options.add_argument("data", type=Path, help="the data folder: see docs/training.md")
+    options.add_argument("data", type=Path, help="the data folder: see docs/recipes.md")
     options.add_argument("--model", default="default")
     options.add_argument("--dlib", default="/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
     return options

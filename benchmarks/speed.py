@@ -14,12 +14,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from aflw import in_memory
 from peers import Dlib, YuNet, parser
 from PIL import Image
 
 import pifa
 from pifa.geometry.windows import tight_boxes
-from pifa.readers.aflw2000 import read_aflw2000
 
 PHOTOS, ROUNDS = 500, 5
 EVERY_FIELD = attrgetter(
@@ -62,21 +62,22 @@ def main() -> None:
         Dlib(arguments.dlib),
         YuNet(arguments.data),
     )
-    samples = list(
-        itertools.islice(read_aflw2000(arguments.data / "aflw2000/AFLW2000.zip"), PHOTOS)
+    labels = in_memory(
+        pifa.read_labels(arguments.data / "aflw2000/AFLW2000.zip").take(range(PHOTOS))
     )
-    boxed = [(sample.image, tight_boxes(sample.points[None]).tolist()) for sample in samples]
+    samples = labels.images
+    boxed = list(zip(samples, tight_boxes(labels.points[:, None]).tolist(), strict=True))
 
-    def align(image, boxes=None):
+    def align(image, boxes=None, aligner=aligner):
         return [EVERY_FIELD(face) for face in aligner(image, boxes)]
 
-    def from_boxes(title, items):
+    def from_boxes(title, items, aligner=aligner):
         race(
             title,
             items,
             "dlib",
             lambda i: [dlib.predict(i[0], box) for box in i[1]],
-            lambda i: align(*i),
+            lambda i: align(*i, aligner),
         )
 
     def whole(title, images):
@@ -86,30 +87,28 @@ def main() -> None:
     def shrunk(image, side):
         return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
 
-    crowd = np.vstack(
-        [np.hstack([shrunk(s.image, 150) for s in samples[i:100:10]]) for i in range(10)]
-    )
+    crowd = np.vstack([np.hstack([shrunk(s, 150) for s in samples[i:100:10]]) for i in range(10)])
     crowd_boxes = [
         np.divide(boxed[i][1][0], 3) + 150 * np.array([i // 10, i % 10] * 2) for i in range(100)
     ]
-    large = cv2.resize(
-        np.vstack([np.hstack([s.image for s in samples[i:6:2]]) for i in (0, 1)]), (4242, 2828)
-    )
+    large = cv2.resize(np.vstack([np.hstack(samples[i:6:2]) for i in (0, 1)]), (4242, 2828))
 
     print("| Job | pifa | Peer | Times as fast |\n|---|---|---|---|")
     from_boxes("One face from its box", boxed)
+    for name in "linear", "fern":
+        from_boxes(f"The same, `{name}`", boxed, pifa.Aligner(name))
     from_boxes(
         "One 1,000 px face from its box",
         [(shrunk(i, 2250), np.multiply(b, 5)) for i, b in boxed[:40]],
     )
     from_boxes("100 faces from their boxes", [(crowd, np.array(crowd_boxes))] * 3)
-    whole("A 450 px photo", [sample.image for sample in samples[:200]])
+    whole("A 450 px photo", samples[:200])
     whole(f"A 1,500 px crowd, {len(aligner(crowd))} faces found", [crowd])
     with tempfile.TemporaryDirectory() as temporary:
         folder, jpeg = Path(temporary, "photos"), f"{temporary}/large.jpg"
         folder.mkdir()
-        for sample in samples:
-            Image.fromarray(sample.image).save(folder / f"{sample.name}.jpg", quality=95)
+        for i, sample in enumerate(samples):
+            Image.fromarray(sample).save(folder / f"{i:03}.jpg", quality=95)
         Image.fromarray(large).save(jpeg, quality=92)
         title = f"A 12 MP JPEG from its file, {len(aligner(jpeg))} faces found"
         race(title, [jpeg], "OpenCV and YuNet", lambda path: yunet.boxes(cv2.imread(path)), align)

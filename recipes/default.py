@@ -1,4 +1,4 @@
-"""Make the `default` model. docs/training.md says what the folders must hold.
+"""Make the `default` model. docs/recipes.md says what the folders must hold.
 
 Each stage is kept in the work folder, and training goes on from its last checkpoint.
 """
@@ -8,7 +8,7 @@ import json
 import logging
 import pickle
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from pifa.arrays import Flags, Floats, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
 from pifa.detection.detector import Detector
-from pifa.geometry.pose import angles_from_rotation
+from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
@@ -33,25 +33,17 @@ from pifa.storage.network import Network
 from pifa.training.augment import crop_of
 from pifa.training.convnet import Conv
 from pifa.training.detector import find_mistakes, train_detector
-from pifa.training.labels import Faces, fitted_rotations
+from pifa.training.labels import Faces
 from pifa.training.layer import train_layer
-from pifa.training.layer_batches import NON_FACE_ZOOM, LayerBatches, LayerPlan
+from pifa.training.layer_batches import LayerBatches, LayerPlan
 from pifa.training.loop import Schedule
+from pifa.training.networks import COARSE, FINE, STEM
 from pifa.training.scenes import Mistake, Scene, SceneBatches
+from pifa.training.starts import NON_FACE_ZOOM
 
 SCHEME = Scheme.built_in("ibug68")
 THRESHOLD = 0.25
-STEM = Conv(32, kernel=4, stride=4, padding=0)
 DETECTOR = (STEM, Conv(48, stride=2), Conv(48), Conv(48), Conv(48))
-COARSE = LayerPlan(
-    (STEM, Conv(48, stride=2), Conv(48), Conv(64, stride=2), Conv(128, padding=0)),
-    size=40, zoom=1.35, from_box=True, shift=0.07, scale=0.13, roll=22, details=False,
-)  # fmt: skip
-FINE = LayerPlan(
-    (STEM, Conv(32), Conv(48, stride=2), Conv(48), Conv(80, stride=2), Conv(80),
-     Conv(96, stride=2), Conv(192, padding=0)),
-    size=72, zoom=1.15, from_box=False, shift=0.03, scale=0.05, roll=5, details=True,
-)  # fmt: skip
 
 
 def stage(make: Callable[["Recipe"], Any]) -> cached_property:
@@ -87,8 +79,7 @@ class Recipe:
 
     @cached_property
     def yaws(self) -> Floats:
-        rotations = fitted_rotations(self.faces.projections)
-        return np.array([angles_from_rotation(rotation)[0] for rotation in rotations])
+        return fitted_yaws(self.faces.projections)
 
     @cached_property
     def chances(self) -> Floats:
@@ -147,17 +138,15 @@ class Recipe:
         batches = LayerBatches(
             plan, self.faces, SCHEME.mirror, self.non_faces, self.chances, **options
         )
-        checkpoint = self.work / f"{name}.pt"
-        return train_layer(batches, self.labels[0], schedule, start, self.validation, checkpoint)
-
-    @stage
-    def draft_coarse(self) -> NetworkRegressor:
-        return self.layer("draft_coarse", COARSE, Schedule(16_000, batch=128))
+        model, checkpoint = self.labels[0], self.work / f"{name}.pt"
+        return train_layer(
+            batches, model, schedule, start and (start, model), self.validation, checkpoint
+        )
 
     @stage
     def coarse(self) -> NetworkRegressor:
-        schedule = Schedule(26_000, batch=128, rate=0.0015, weight_decay=0.05, seed=1)
-        return self.layer("coarse", COARSE, schedule, self.draft_coarse)
+        schedule = Schedule(32_000, batch=160, weight_decay=0.05)
+        return self.layer("coarse", COARSE, schedule, harshness=0.7)
 
     @stage
     def draft_fine(self) -> NetworkRegressor:
@@ -166,17 +155,16 @@ class Recipe:
     @stage
     def fine(self) -> NetworkRegressor:
         plan = FINE._replace(shift=0.015, scale=0.03, roll=3)  # on top of the coarse layer's errors
-        schedule = Schedule(19_000, rate=0.0012, weight_decay=0.03, seed=1)
-        earlier = Cascade(self.labels[0], (self.draft_coarse,))
+        schedule = Schedule(36_000, batch=128, rate=0.0018, weight_decay=0.04, seed=1)
+        earlier = Cascade(self.labels[0], (self.coarse,))
         return self.layer("fine", plan, schedule, self.draft_fine, harshness=0.5, earlier=earlier)
 
     def model(self) -> Model:
         card = json.loads(Path(__file__).with_suffix(".json").read_bytes())
         cascade = Cascade(self.labels[0], (self.coarse, self.fine))
         model = Model(SCHEME, cascade, Detector(self.detector, THRESHOLD), card)
-        report = asdict(evaluate(model, self.data / "aflw2000/AFLW2000.zip"))
-        rounded = json.loads(json.dumps(report), parse_float=lambda text: round(float(text), 2))
-        return replace(model, card=card | {"measured": {"AFLW2000-3D": rounded}})
+        report = evaluate(model, self.data / "aflw2000/AFLW2000.zip")
+        return replace(model, card=card | {"measured": {"AFLW2000-3D": report.rounded()}})
 
 
 def main() -> None:
@@ -186,7 +174,8 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="where stages and checkpoints are kept")
     parser.add_argument("--only", help="make one stage on one core, such as fine or detector")
     arguments = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("pifa").setLevel(logging.DEBUG)
     arguments.work.mkdir(parents=True, exist_ok=True)
     recipe = Recipe(arguments.data, arguments.photos, arguments.work)
     if arguments.only:

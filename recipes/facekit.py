@@ -1,18 +1,23 @@
-"""The 3D landmark model, from heads sampled out of ICT-FaceKit."""
+"""The 3D landmark model, from heads sampled out of ICT-FaceKit.
 
+As a command, it writes the package's `surface.npy` from the folder that it is given.
+"""
+
+import sys
 from pathlib import Path
 
 import numpy as np
 
 from pifa.arrays import Floats, Integers
-from pifa.geometry.scheme import Scheme
-from pifa.geometry.shape_model import ShapeModel, build_shape_model
+from pifa.geometry import surface
+from pifa.geometry.scheme import BUILT_IN, STEADY_POINTS, Scheme
+from pifa.geometry.shape_model import ShapeModel, build_shape_model, farthest_points, superimpose
 
 SAMPLES, MODES, PATH_LENGTH = 10_000, 48, 7
 TO_OUR_AXES = np.array([10.0, -10.0, -10.0])  # from centimetres, y up and z out of the face
 SKIN_TRIANGLES, SKIN_VERTICES = 22_288, 11_248
+SURFACE_POINTS = 700  # on each side
 RIGHT_JAW = range(8)
-ANCHORS = np.r_[0:3, 14:17, 27:48]  # ears, nose and eyes: what expressions leave in place
 NORMAL_RADIUS = 10.0  # mm; a lid's or a lip's own normal says little about what hides it
 
 
@@ -86,4 +91,26 @@ def facekit_model(folder: Path, scheme: Scheme) -> ShapeModel:
     # With every head also mirrored, the model is exactly symmetric.
     samples = np.concatenate([samples, samples[:, mirror_all] * (-1, 1, 1)])
     normals = np.concatenate([normals, normals[:, mirror] * (-1, 1, 1)])
-    return build_shape_model(samples, normals, paths, ANCHORS, MODES)
+    return build_shape_model(samples, normals, paths, STEADY_POINTS, MODES)
+
+
+def facekit_surface(folder: Path, model: ShapeModel) -> Floats:
+    """(2,S,3): points spread over the neutral skin, in the model's frame, and their normals."""
+    kit, anatomy = np.load(folder / "ict_facekit.npz"), np.load(folder / "anatomical68.npz")
+    landmarks = kit["neutral"][anatomy["vertex"]] + anatomy["offset"]
+    head = np.concatenate([landmarks, kit["neutral"][:SKIN_VERTICES]]) * TO_OUR_AXES
+    skin = superimpose(head[None], model.mean, STEADY_POINTS)[0][0, len(landmarks) :]
+    front = skin[(skin[:, 0] >= 0) & (skin[:, 2] < model.mean[0, 2] + 30) & (skin[:, 1] < 110)]
+    points, triangles = (
+        front[farthest_points(front, SURFACE_POINTS)],
+        kit["triangles"][:SKIN_TRIANGLES],
+    )
+    patches = np.linalg.norm(skin[triangles].mean(axis=1) - points[:, None], axis=2) < NORMAL_RADIUS
+    half = np.stack([points, patch_normals(skin, triangles, patches.astype(float))])
+    return np.hstack([half, half * (-1, 1, 1)])
+
+
+if __name__ == "__main__":
+    kit = Path(sys.argv[1])
+    skin = facekit_surface(kit, facekit_model(kit, Scheme.built_in(BUILT_IN)))
+    np.save(surface.PATH, skin.astype(np.float16))

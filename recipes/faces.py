@@ -7,21 +7,19 @@ import numpy as np
 from PIL import Image
 
 from pifa.arrays import Flags, Floats, Pixels
-from pifa.geometry.contour import slides
+from pifa.geometry.contour import sliding_points
+from pifa.geometry.fitted import (
+    fitted_facing,
+    fitted_shapes,
+)
 from pifa.geometry.fitting import Labelling, fit_faces
-from pifa.geometry.scheme import Scheme
+from pifa.geometry.scheme import AFLW_FROM_68, Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.visibility import HIDDEN_BELOW
-from pifa.training.labels import Faces, calibrate, fitted_rotations, fitted_shapes
+from pifa.training.labels import Faces, calibrate
 
-# Each of AFLW's 21 points is the mean of these of the 68.
-AFLW_POINTS = [
-    [17], [19], [21], [22], [24], [26], [36], range(36, 42), [39], [42], range(42, 48), [45],
-    [2], [31], [30], [35], [14], [48], range(60, 68), [54], [8],
-]  # fmt: skip
-AFLW_MIRROR = np.array([5, 4, 3, 2, 1, 0, 11, 10, 9, 8, 7, 6, 16, 15, 14, 13, 12, 19, 18, 17, 20])
+AFLW_MIRROR = Scheme.built_in("aflw21").mirror
 AFLW_EARS = [12, 16]
-AFLW_FROM_68 = np.array([np.isin(np.arange(68), group) / len(group) for group in AFLW_POINTS])
 MAX_DISAGREEMENT = 7.0  # mm between a face's two labellings, beyond which the 68 are misplaced
 MAX_RESIDUAL = 6.0  # mm, beyond which the labels are of no face
 
@@ -63,7 +61,7 @@ def labelled_faces(
     states = np.pad(aflw["state68"], (added, (0, 0)), constant_values=-1)
     validation = np.pad(aflw["validation"], added)
 
-    single = [i for i, group in enumerate(AFLW_POINTS) if len(group) == 1 and i not in AFLW_EARS]
+    single = np.setdiff1d(np.flatnonzero(AFLW_FROM_68.max(axis=1) == 1), AFLW_EARS)
     gaps = np.linalg.norm(points68[:, AFLW_FROM_68[single].argmax(1)] - points21[:, single], axis=2)
     pixels_per_mm = 85 / 135  # a face's side in AFLW's crops, and on the mean head
     gap = np.ma.median(np.ma.masked_invalid(gaps), axis=1).filled(0) / pixels_per_mm
@@ -81,12 +79,17 @@ def labelled_faces(
     turned = np.where(states < 0, np.nan, states == 0)
     covered = np.where(states <= 0, np.nan, states == 1)
     # On the jaw the states speak of the outline. Whether the bone is seen comes from its normal.
-    jaw = np.array([slides(path) for path in model.paths])
-    facing = -fitted_rotations(fit.projections)[:, 2] @ model.normals.T
+    jaw = sliding_points(model.paths)
+    facing = fitted_facing(model, fit.projections)
     turned[:, jaw] = facing[:, jaw] < HIDDEN_BELOW
 
     shapes = fitted_shapes(model, fit.coefficients)
-    faces = Faces(images, fit.projections, shapes, points68, turned, covered)
+    no_boxes, photos = (
+        np.full((len(images), 4), np.nan),
+        np.unique(aflw["photo"], return_inverse=True)[1],
+    )
+    photos = np.r_[photos, photos.max() + 1 + np.arange(len(frontal_images))]
+    faces = Faces(images, fit.projections, shapes, points68, turned, covered, no_boxes, photos)
     lengths = np.ma.masked_invalid(np.linalg.norm(fit.residuals, axis=2))
     good = (lengths.count(axis=1) >= 7) & (np.ma.median(lengths, axis=1) < MAX_RESIDUAL).filled(0)
     model = model._replace(contour_offsets=labelling.offsets[:68])

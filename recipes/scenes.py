@@ -10,10 +10,10 @@ from faces import read_zipped
 from PIL import Image
 
 from pifa.arrays import Floats, Pixels
-from pifa.geometry.pose import angles_from_rotation
+from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.readers.images import read_image
-from pifa.training.labels import Faces, fitted_rotations
+from pifa.training.labels import Faces
 from pifa.training.scenes import Scene
 
 LONGEST_SIDE = 448
@@ -45,12 +45,11 @@ class Teacher:
     def __init__(self, weights: Path, faces: Faces) -> None:
         self.yunet = cv2.FaceDetectorYN.create(str(weights), "", (320, 320), DOUBTFUL)
         rows, targets = [], []
-        rotations, boxes = fitted_rotations(faces.projections), tight_boxes(faces.points)
-        for image, rotation, box in zip(faces.images, rotations, boxes, strict=True):
+        yaws, boxes = fitted_yaws(faces.projections), tight_boxes(faces.points)
+        for image, yaw, box in zip(faces.images, yaws, boxes, strict=True):
             found = self.detect(np.pad(image, ((0, 40), (0, 40), (0, 0))))
             if len(found) == 1 and found[0, -1] > SURE:
                 centre, side = self.frame(found)
-                yaw = angles_from_rotation(rotation)[0]
                 rows.append(found[0])
                 targets.append(
                     [*(box_centres(box) - centre[0]) / side, *box_sides(box) / side, yaw]

@@ -1,0 +1,74 @@
+"""PIFA without what it claims to gain from: visibility, and the 3D model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import pifa
+from pifa.cascade.features import Outputs
+from pifa.cascade.hog import Hog
+from pifa.geometry.scheme import Scheme
+from pifa.geometry.shape_model import ShapeModel
+from pifa.training.boosting import Boosting
+from pifa.training.coupled import Step, Trainer
+from pifa.training.labels import Faces
+from pifa.training.matching import find_layout
+from pifa.training.preparing import prepare
+from pifa.training.presets import PRESETS, with_modes_of
+from pifa.training.progress import silent
+from pifa.training.resuming import run
+
+ABLATIONS = "blind", "flat"
+
+
+def blind(step: Step, rng: np.random.Generator) -> Step:
+    """No point is masked, and ferns whose zones are not all asked get three at random."""
+    features, learner, outputs = step
+    if isinstance(features, Hog):
+        features = features._replace(hidden_below=-2.0)
+    if isinstance(learner, Boosting) and learner.voters == 3:
+        chosen = rng.permutation(np.unique(learner.zones[learner.zones >= 0]))[:3]
+        learner = learner._replace(
+            zones=np.where(np.isin(learner.zones, chosen), learner.zones, -1)
+        )
+    return Step(features, learner, outputs)
+
+
+def flattened(model: ShapeModel, faces: Faces) -> tuple[ShapeModel, Faces]:
+    """A flat face that only shifts, scales and rolls, and whose 2D modes take up all the rest.
+
+    Points without a label keep the 3D fit's place, which a real 2D method would not have.
+    """
+    tracked, count = len(model.normals), len(model.paths)
+    points = faces.points
+    np.copyto(points[:, :count], faces.contour_points, where=np.isfinite(faces.contour_points))
+    mean, seen = model.mean[:tracked, :2] @ (1, 1j), points @ (1, 1j)
+    centred = mean - mean.mean()
+    factors = seen @ centred.conj() / np.vdot(centred, centred)
+    shifts = seen.mean(axis=1) - factors * mean.mean()
+    own = (seen - shifts[:, None]) / factors[:, None] - mean
+    left = np.dstack([own.real, own.imag, 0 * own.real])
+    _, strengths, modes = np.linalg.svd(left.reshape(len(left), -1), full_matrices=False)
+    basis = (strengths[:, None] * modes / np.sqrt(len(left)))[:48].reshape(-1, tracked, 3)
+    flat = np.column_stack([mean.real, mean.imag, np.ones(tracked)])
+    a, b, none = factors.real, factors.imag, 0 * factors.real
+    projections = np.stack([a, -b, none, shifts.real, b, a, none, shifts.imag], 1).reshape(-1, 2, 4)
+    paths = np.arange(count)[:, None]
+    plane = ShapeModel(flat, basis, model.normals, paths, np.zeros((count, 3))).checked(count)
+    return plane, faces._replace(projections=projections, shapes=flat + left)
+
+
+def train_ablation(labels: pifa.Labels, method: str, preset: str, ablation: str) -> pifa.Model:
+    default, rng = pifa.Model.load("default"), np.random.default_rng(0)
+    layout = with_modes_of(preset, find_layout(labels, Scheme.built_in("aflw21"), default))
+    layout, faces, non_faces, _ = prepare(labels, layout, silent, rng)
+    faces, model = faces.with_mirror_images(layout.mirror), layout.model
+    plan = PRESETS[preset](method, model, len(faces.images), 0)
+    steps = [blind(step, rng) for step in plan.steps]
+    if ablation == "flat":
+        model, faces = flattened(model, faces)
+        whole = Outputs(True, len(model.basis))
+        steps[:-1] = [step._replace(outputs=whole) for step in steps[:-1]]
+    model = model._replace(normals=0 * model.normals)  # every zone then has an equal vote
+    trainer = Trainer(plan._replace(steps=steps), model, faces, non_faces, 0)
+    return replace(default, scheme=layout.scheme, cascade=run(trainer, None, None, silent))

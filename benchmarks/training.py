@@ -1,0 +1,77 @@
+"""Time training beside dlib's trainer, on the same 300-W faces, with each one's error."""
+
+import os
+import resource
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import dlib
+import numpy as np
+from aflw import in_memory
+from peers import Dlib, parser
+
+import pifa
+from pifa.evaluation.metrics import point_errors
+from pifa.geometry.windows import tight_boxes
+
+
+def split(data: Path, count: int) -> tuple[pifa.Labels, pifa.Labels]:
+    """So many training faces, and the common test set."""
+    labels = pifa.read_labels(data / "300w/300w.zip")
+    testing = np.array(["testset" in place for place in labels.places])
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(~testing))[:count]
+    return in_memory(labels.take(chosen)), in_memory(labels.take(np.flatnonzero(testing)))
+
+
+def train_dlib(labels: pifa.Labels, path: str) -> None:
+    options = dlib.shape_predictor_training_options()
+    options.num_threads = len(os.sched_getaffinity(0))
+    faces = [
+        [
+            dlib.full_object_detection(
+                dlib.rectangle(*map(round, tight_boxes(points))),
+                [dlib.point(*map(round, point)) for point in points],
+            )
+        ]
+        for points in labels.points
+    ]
+    dlib.train_shape_predictor(list(labels.images), faces, options).save(path)
+
+
+def row(data: Path, count: int, method: str) -> str:
+    (labels, test), started = split(data, count), time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        if method == "dlib":
+            train_dlib(labels, path := f"{folder}/model")
+        else:
+            options = {"start": "default"} if method == "fine-tune" else {"method": method}
+            pifa.train(labels, validation=0, **options).save(path := f"{folder}/model")
+        seconds, megabytes = time.perf_counter() - started, Path(path).stat().st_size / 1e6
+        predict = Dlib(path).points if method == "dlib" else _contour_points(pifa.Aligner(path))
+    boxes = tight_boxes(test.points)
+    found = np.array([predict(*pair) for pair in zip(test.images, boxes, strict=True)])
+    error, peak = point_errors(found, test.points, boxes).mean(), resource.getrusage(0).ru_maxrss
+    costs = f"{seconds:.0f} s | {peak * 1024 / 1e9:.1f} GB | {megabytes:.1f} MB"
+    return f"| {method} | {len(labels)} | {costs} | {error:.2f} |"
+
+
+def _contour_points(aligner: pifa.Aligner):
+    return lambda image, box: aligner(image, [box])[0].contour_points
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--methods", nargs="+", default=["dlib", "linear", "fern", "fine-tune"])
+    options.add_argument("--faces", nargs="+", type=int, default=[150, 1500])
+    arguments = options.parse_args()
+    print("| Trainer | Faces | Time | Memory | Model | NME |\n|---|---|---|---|---|---|")
+    for count in arguments.faces:
+        for method in arguments.methods:
+            with ProcessPoolExecutor(1) as own_process:  # so that its peak memory is its own
+                print(own_process.submit(row, arguments.data, count, method).result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Make the `linear` or the `fern` model. docs/recipes.md says what the data folder must hold."""
+
+import argparse
+import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from faces import labelled_faces, read_zipped
+
+from pifa import Model, evaluate
+from pifa.arrays import Pixels
+from pifa.cli.messages import training_progress
+from pifa.geometry.windows import box_centres, box_sides, make_windows
+from pifa.imaging.picture import Picture
+from pifa.training.augment import crop_of, paste, random_patch
+from pifa.training.labels import Faces
+from pifa.training.matching import Layout
+from pifa.training.presets import train_features
+from pifa.training.starts import NON_FACE_ZOOM
+
+AFLW_SIDE, CANVAS = 120, 168
+THRESHOLD = 0.45
+SUMMARIES = {
+    "linear": "PIFA's linear regressors on HOG features, for any pose up to a full profile.",
+    "fern": "PIFA's ferns, on differences of HOG features, for any pose up to a full profile.",
+}
+
+
+def faceless_photos(data: Path) -> list[Pixels]:
+    archive = zipfile.ZipFile(data / "scenes/train.zip")
+    boxes = json.loads(archive.read("boxes.json"))
+    names = [name for name in archive.namelist() if name.endswith(".webp") and not boxes.get(name)]
+    return [read_zipped(archive, name) for name in names if not name.startswith("houses/")]
+
+
+def mistakes(model: Model, photos: list[Pixels]) -> list[Pixels]:
+    """Tiles round what the detector comes nearest to taking for faces."""
+    detector, tiles = replace(model.detector, threshold=0.08), []
+    for photo in photos:
+        boxes = detector(Picture.of(photo), 36).boxes
+        for window in make_windows(box_centres(boxes), NON_FACE_ZOOM * box_sides(boxes)):
+            tiles.append(crop_of(photo, window, min(round(window[2]), AFLW_SIDE)))
+    return tiles
+
+
+def in_surroundings(faces: Faces, photos: list[Pixels], rng: np.random.Generator) -> Faces:
+    """AFLW's crops on backgrounds, with uneven edges: their own would tell where the face is."""
+    images, shifts = list(faces.images), np.zeros((len(faces.images), 2))
+    for i, image in enumerate(faces.images):
+        if image.shape[:2] == (AFLW_SIDE, AFLW_SIDE):
+            images[i], margin = random_patch(photos, CANVAS, rng), (CANVAS - AFLW_SIDE) // 2
+            wider = crop_of(image, np.array([(AFLW_SIDE - 1) / 2] * 2 + [CANVAS, 0]), CANVAS)
+            blob = np.r_[rng.uniform(-0.04, 0.04, 2), rng.uniform(0.38, 0.5, 2), rng.uniform(0, 3)]
+            paste(images[i], wider, 0, 0, blob, 0.15)
+            shifts[i] = margin
+    projections = faces.projections.copy()
+    projections[:, :, 3] += shifts
+    contour = faces.contour_points + shifts[:, None]
+    return faces._replace(images=images, projections=projections, contour_points=contour)
+
+
+def make(method: str, data: Path, work: Path) -> Model:
+    default, photos = Model.load("default"), faceless_photos(data)
+    shape_model, faces, held = labelled_faces(data, default.cascade.shape_model, default.scheme)
+    learned = in_surroundings(faces.take(np.flatnonzero(~held)), photos, np.random.default_rng(0))
+    with training_progress() as progress:
+        cascade = train_features(
+            method, "best", Layout(default.scheme, shape_model), learned,
+            faces.take(np.flatnonzero(held)), mistakes(default, photos), 0,
+            work / f"{method}.checkpoint", progress,
+        )  # fmt: skip
+    card = default.card | {
+        "summary": SUMMARIES[method],
+        "command": f"python recipes/features.py {method} DATA WORK",
+    }
+    model = Model(default.scheme, cascade, replace(default.detector, threshold=THRESHOLD), card)
+    report = evaluate(model, data / "aflw2000/AFLW2000.zip")
+    return replace(model, card=card | {"measured": {"AFLW2000-3D": report.rounded()}})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method", choices=SUMMARIES)
+    parser.add_argument("data", type=Path, help="the labelled data sets")
+    parser.add_argument("work", type=Path, help="where the checkpoint and the model are written")
+    method, data, work = vars(parser.parse_args()).values()
+    work.mkdir(parents=True, exist_ok=True)
+    make(method, data, work).save(work / f"{method}.pifa")
+
+
+if __name__ == "__main__":
+    main()
