@@ -21,7 +21,6 @@ from pifa.training.presets import train_features
 from pifa.training.starts import NON_FACE_ZOOM
 
 AFLW_SIDE, CANVAS = 120, 168
-THRESHOLD = 0.45
 SUMMARIES = {
     "linear": "PIFA's linear regressors on HOG features, for any pose up to a full profile.",
     "fern": "PIFA's ferns, on differences of HOG features, for any pose up to a full profile.",
@@ -75,7 +74,7 @@ def make(method: str, data: Path, work: Path) -> Model:
         "summary": SUMMARIES[method],
         "command": f"python recipes/features.py {method} DATA WORK",
     }
-    model = Model(default.scheme, cascade, replace(default.detector, threshold=THRESHOLD), card)
+    model = Model(default.scheme, cascade, default.detector, card)
     report = evaluate(model, data / "aflw2000/AFLW2000.zip")
     return replace(model, card=card | {"measured": {"AFLW2000-3D": report.rounded()}})
 

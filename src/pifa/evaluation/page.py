@@ -89,6 +89,8 @@ def _worst_faces(measured: Measured) -> Iterator[str]:
         drawing.save(file := io.BytesIO(), "JPEG", quality=88)
         # A page gets passed on, so it names no folder.
         place = labels.places[i].replace("\\", "/").rpartition("/")[2]
+        if (photo := _name(labels.images[i], "")) and Path(photo).stem not in place:
+            place += f" ({photo})"
         facts = f"<b>NME {errors[i]:.1f}</b>, yaw {measured.yaws[i]:z.0f}°, score {face.score:.2f}"
         caption = f"<figcaption>{facts}<br>{escape(place)}</figcaption>"
         yield f"<figure>{_image(file.getvalue(), 'jpeg', place)}{caption}</figure>"

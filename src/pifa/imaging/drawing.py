@@ -50,5 +50,5 @@ def draw_comparison(
     for line in np.hstack([found, wanted])[known].tolist():
         pen.line(line, EDGE)
     for point, seen in zip(found.tolist(), visibility >= 0.5, strict=True):
-        pen.circle(point, 2, VISIBLE if seen else HIDDEN)
+        pen.circle(point, 2 if len(points) > 30 else 4, VISIBLE if seen else HIDDEN)
     return image

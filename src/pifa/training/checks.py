@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 MIN_FACES, MAX_POINTS = 20, 1000
 _MAX_RESIDUAL = 6.0  # mm: the median over a face's points
-_MAX_POINT_RESIDUAL = 30.0
+_MAX_POINT_RESIDUAL = 40.0  # more than a scream moves the chin
 _SEEN_FROM_BEHIND = -0.2  # how the labelled points face the camera, on average
 
 
