@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 import pifa
-from pifa.cascade.features import Outputs
 from pifa.cascade.hog import Hog
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
@@ -19,6 +18,7 @@ from pifa.training.progress import silent
 from pifa.training.resuming import run
 
 ABLATIONS = "blind", "flat"
+TURNING = 4  # a flat face's first modes, which stand in for yaw and pitch
 
 
 def blind(step: Step, rng: np.random.Generator) -> Step:
@@ -37,19 +37,18 @@ def blind(step: Step, rng: np.random.Generator) -> Step:
 def flattened(model: ShapeModel, faces: Faces) -> tuple[ShapeModel, Faces]:
     """A flat face that only shifts, scales and rolls, and whose 2D modes take up all the rest.
 
-    Points without a label keep the 3D fit's place, which a real 2D method would not have.
+    Its targets are the 3D fit's points, hidden ones too, which a real 2D method would not have.
     """
     tracked, count = len(model.normals), len(model.paths)
-    points = faces.points
-    np.copyto(points[:, :count], faces.contour_points, where=np.isfinite(faces.contour_points))
-    mean, seen = model.mean[:tracked, :2] @ (1, 1j), points @ (1, 1j)
+    mean, seen = model.mean[:tracked, :2] @ (1, 1j), faces.points @ (1, 1j)
     centred = mean - mean.mean()
     factors = seen @ centred.conj() / np.vdot(centred, centred)
     shifts = seen.mean(axis=1) - factors * mean.mean()
     own = (seen - shifts[:, None]) / factors[:, None] - mean
     left = np.dstack([own.real, own.imag, 0 * own.real])
     _, strengths, modes = np.linalg.svd(left.reshape(len(left), -1), full_matrices=False)
-    basis = (strengths[:, None] * modes / np.sqrt(len(left)))[:48].reshape(-1, tracked, 3)
+    basis = (strengths[:, None] * modes / np.sqrt(len(left)))[: len(model.basis) + TURNING]
+    basis = basis.reshape(-1, tracked, 3)
     flat = np.column_stack([mean.real, mean.imag, np.ones(tracked)])
     a, b, none = factors.real, factors.imag, 0 * factors.real
     projections = np.stack([a, -b, none, shifts.real, b, a, none, shifts.imag], 1).reshape(-1, 2, 4)
@@ -67,8 +66,8 @@ def train_ablation(labels: pifa.Labels, method: str, preset: str, ablation: str)
     steps = [blind(step, rng) for step in plan.steps]
     if ablation == "flat":
         model, faces = flattened(model, faces)
-        whole = Outputs(True, len(model.basis))
-        steps[:-1] = [step._replace(outputs=whole) for step in steps[:-1]]
+        for i, (_, _, outputs) in enumerate(steps[:-1]):
+            steps[i] = steps[i]._replace(outputs=outputs._replace(modes=outputs.modes + TURNING))
     model = model._replace(normals=0 * model.normals)  # every zone then has an equal vote
     trainer = Trainer(plan._replace(steps=steps), model, faces, non_faces, 0)
-    return replace(default, scheme=layout.scheme, cascade=run(trainer, None, None, silent))
+    return replace(default, scheme=layout.scheme, core=run(trainer, None, None, silent))

@@ -8,16 +8,19 @@ import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from ablations import ABLATIONS, train_ablation
 from aflw import PAPER_TEST, PAPER_TRAIN, aflw21, in_memory
+from tables import table
 
 import pifa
 from pifa.evaluation.metrics import aligned, point_errors
 from pifa.geometry.scheme import AFLW_FROM_68
 from pifa.geometry.windows import box_centres, box_sides, square_boxes, tight_boxes
+from pifa.training.coupled import Samples
 
 MODELS = [(method, preset) for preset in ("paper", "best") for method in ("linear", "fern")]
 AFW_POINTS = [7, 10, 14, 17, 19, 18]  # eye centres, nose tip, mouth corners, mouth centre
@@ -58,13 +61,6 @@ def nme(by_point: np.ndarray) -> float:
     return float(np.nanmean(by_point, axis=1).mean())
 
 
-def table(title: str, heads: list, rows: dict) -> None:
-    print(f"\n| {title} | {' | '.join(map(str, heads))} |\n{'|---' * (len(heads) + 1)}|")
-    for name, row in rows.items():
-        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
 def as_aflw(labels: pifa.Labels) -> pifa.Labels:
     """68 points as AFLW's 21, in square boxes like those of its crops."""
     boxes = tight_boxes(labels.points)
@@ -72,11 +68,14 @@ def as_aflw(labels: pifa.Labels) -> pifa.Labels:
     return replace(in_memory(labels), points=AFLW_FROM_68 @ labels.points, boxes=squares)
 
 
-def after(model: pifa.Model, share: float) -> pifa.Model:
-    """With that share of its layers. The last regressor, with the score, is not a layer."""
-    regressors = model.cascade.regressors
-    layers = regressors[: round(share * (len(regressors) - 1))]
-    return replace(model, cascade=replace(model.cascade, regressors=layers))
+def by_layer(model: pifa.Model, test: pifa.Labels, shares: list[float]) -> list[float]:
+    """The NME after those shares of the layers. The last regressor, with the score, is none."""
+    cascade, found = model.cascade, []
+    samples, layers = Samples(list(test.images), cascade.start(test.boxes)), cascade.regressors[:-1]
+    for first, last in pairwise(round(share * len(layers)) for share in [0, *shares]):
+        samples.apply(layers[first:last], cascade)
+        found.append(nme(point_errors(samples.estimate.points[:, :21], test.points, test.boxes)))
+    return found
 
 
 def on_afw(model: pifa.Model, afw: pifa.Labels) -> list[float]:
@@ -88,7 +87,7 @@ def on_afw(model: pifa.Model, afw: pifa.Labels) -> list[float]:
 
 def in_3d(model: pifa.Model, faces: pifa.Labels, boxes: np.ndarray) -> list:
     truths = np.dstack([faces.points, faces.depths @ AFLW_FROM_68.T])
-    shapes, mean = align(model, faces, "shape"), model.cascade.shape_model.mean[:21]
+    shapes, mean = align(model, faces, "shape"), model.shape_model.mean[:21]
     own, fixed = (
         point_errors(aligned(found, truths), truths, boxes).mean()
         for found in (shapes, np.broadcast_to(mean, shapes.shape))
@@ -115,7 +114,7 @@ def main() -> None:
         errors(model, test)
         speed, mape = (
             round(len(test) / (time.perf_counter() - started)),
-            np.nanmean(found[name]) * 0.8485,
+            np.nanmean(found[name]) * box_sides(test.boxes[0]) / 100,
         )
         rows[name] = [nme(found[name]), mape, speed, f"{seconds:.0f} s, {gigabytes:.1f} GB"]
     table("Model", ["NME", "MAPE", "Faces a second", "Training"], rows)
@@ -129,11 +128,9 @@ def main() -> None:
         [*models],
         {name.removeprefix("right_"): folded[:, i] for i, name in names.items()},
     )
-    shares = 0.1, 0.2, 0.4, 0.6, 0.8, 1
-    by_layer = {
-        name: [nme(errors(after(m, share), test)) for share in shares] for name, m in models.items()
-    }
-    table("Share of the layers", [f"{share:.0%}" for share in shares], by_layer)
+    shares = [0, 0.1, 0.2, 0.4, 0.6, 0.8, 1]
+    rows = {name: by_layer(model, test, shares) for name, model in models.items()}
+    table("Share of the layers", [f"{share:.0%}" for share in shares], rows)
 
     frontal = pifa.read_labels(data / "300w/300w.zip")
     afw = as_aflw(frontal.take([i for i, place in enumerate(frontal.places) if "/afw/" in place]))

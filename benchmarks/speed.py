@@ -95,7 +95,7 @@ def main() -> None:
 
     print("| Job | pifa | Peer | Times as fast |\n|---|---|---|---|")
     from_boxes("One face from its box", boxed)
-    for name in "linear", "fern":
+    for name in "linear", "fern", "asm":
         from_boxes(f"The same, `{name}`", boxed, pifa.Aligner(name))
     from_boxes(
         "One 1,000 px face from its box",

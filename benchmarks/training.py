@@ -9,7 +9,7 @@ from pathlib import Path
 
 import dlib
 import numpy as np
-from aflw import in_memory
+from aflw import aflw21, in_memory
 from peers import Dlib, parser
 
 import pifa
@@ -22,7 +22,7 @@ def split(data: Path, count: int) -> tuple[pifa.Labels, pifa.Labels]:
     labels = pifa.read_labels(data / "300w/300w.zip")
     testing = np.array(["testset" in place for place in labels.places])
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(~testing))[:count]
-    return in_memory(labels.take(chosen)), in_memory(labels.take(np.flatnonzero(testing)))
+    return labels.take(chosen), labels.take(np.flatnonzero(testing))
 
 
 def train_dlib(labels: pifa.Labels, path: str) -> None:
@@ -37,7 +37,7 @@ def train_dlib(labels: pifa.Labels, path: str) -> None:
         ]
         for points in labels.points
     ]
-    dlib.train_shape_predictor(list(labels.images), faces, options).save(path)
+    dlib.train_shape_predictor(in_memory(labels).images, faces, options).save(path)
 
 
 def row(data: Path, count: int, method: str) -> str:
@@ -50,11 +50,20 @@ def row(data: Path, count: int, method: str) -> str:
             pifa.train(labels, validation=0, **options).save(path := f"{folder}/model")
         seconds, megabytes = time.perf_counter() - started, Path(path).stat().st_size / 1e6
         predict = Dlib(path).points if method == "dlib" else _contour_points(pifa.Aligner(path))
+    peak, test = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, in_memory(test)
     boxes = tight_boxes(test.points)
     found = np.array([predict(*pair) for pair in zip(test.images, boxes, strict=True)])
-    error, peak = point_errors(found, test.points, boxes).mean(), resource.getrusage(0).ru_maxrss
+    error = point_errors(found, test.points, boxes).mean()
     costs = f"{seconds:.0f} s | {peak * 1024 / 1e9:.1f} GB | {megabytes:.1f} MB"
     return f"| {method} | {len(labels)} | {costs} | {error:.2f} |"
+
+
+def on_aflw(data: Path, count: int) -> str:
+    """300-W is too small to show how the cost grows."""
+    labels, started = aflw21(data)[0].take(range(count)), time.perf_counter()
+    pifa.train(labels, scheme="aflw21", validation=0)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return f"linear on {count} AFLW faces: {time.perf_counter() - started:.0f} s, {peak:.1f} GB"
 
 
 def _contour_points(aligner: pifa.Aligner):
@@ -63,14 +72,17 @@ def _contour_points(aligner: pifa.Aligner):
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--methods", nargs="+", default=["dlib", "linear", "fern", "fine-tune"])
+    options.add_argument(
+        "--methods", nargs="+", default=["dlib", "linear", "fern", "asm", "fine-tune"]
+    )
     options.add_argument("--faces", nargs="+", type=int, default=[150, 1500])
+    options.add_argument("--aflw", nargs="*", type=int, default=[1700, 17_000])
     arguments = options.parse_args()
     print("| Trainer | Faces | Time | Memory | Model | NME |\n|---|---|---|---|---|---|")
-    for count in arguments.faces:
-        for method in arguments.methods:
-            with ProcessPoolExecutor(1) as own_process:  # so that its peak memory is its own
-                print(own_process.submit(row, arguments.data, count, method).result(), flush=True)
+    jobs = [(row, count, method) for count in arguments.faces for method in arguments.methods]
+    for job, *settings in jobs + [(on_aflw, count) for count in arguments.aflw]:
+        with ProcessPoolExecutor(1) as own_process:  # so that its peak memory is its own
+            print(own_process.submit(job, arguments.data, *settings).result(), flush=True)
 
 
 if __name__ == "__main__":

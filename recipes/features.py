@@ -1,4 +1,4 @@
-"""Make the `linear` or the `fern` model. docs/recipes.md says what the data folder must hold."""
+"""Make the `linear`, `fern` or `asm` model. docs/recipes.md says what the data folder must hold."""
 
 import argparse
 import json
@@ -14,7 +14,9 @@ from pifa.arrays import Pixels
 from pifa.cli.messages import training_progress
 from pifa.geometry.windows import box_centres, box_sides, make_windows
 from pifa.imaging.picture import Picture
+from pifa.training.asm import train_asm
 from pifa.training.augment import crop_of, paste, random_patch
+from pifa.training.checkpoints import checkpoint_files
 from pifa.training.labels import Faces
 from pifa.training.matching import Layout
 from pifa.training.presets import train_features
@@ -24,6 +26,7 @@ AFLW_SIDE, CANVAS = 120, 168
 SUMMARIES = {
     "linear": "PIFA's linear regressors on HOG features, for any pose up to a full profile.",
     "fern": "PIFA's ferns, on differences of HOG features, for any pose up to a full profile.",
+    "asm": "A multi-view active shape model with 3D view estimation, up to a full profile.",
 }
 
 
@@ -62,19 +65,25 @@ def in_surroundings(faces: Faces, photos: list[Pixels], rng: np.random.Generator
 
 def make(method: str, data: Path, work: Path) -> Model:
     default, photos = Model.load("default"), faceless_photos(data)
-    shape_model, faces, held = labelled_faces(data, default.cascade.shape_model, default.scheme)
+    shape_model, faces, held = labelled_faces(data, default.shape_model, default.scheme)
     learned = in_surroundings(faces.take(np.flatnonzero(~held)), photos, np.random.default_rng(0))
+    layout, non_faces = Layout(default.scheme, shape_model), mistakes(default, photos)
+    checkpoint = checkpoint_files(work, layout, learned)(method)
+    validation = faces.take(np.flatnonzero(held))
+    del faces, photos
     with training_progress() as progress:
-        cascade = train_features(
-            method, "best", Layout(default.scheme, shape_model), learned,
-            faces.take(np.flatnonzero(held)), mistakes(default, photos), 0,
-            work / f"{method}.checkpoint", progress,
-        )  # fmt: skip
+        if method == "asm":
+            core = train_asm(layout, learned, non_faces, 0, checkpoint, progress)
+        else:
+            core = train_features(
+                method, "best", layout, learned, validation, non_faces, 0, checkpoint, progress
+            )
+    checkpoint.unlink(missing_ok=True)
     card = default.card | {
         "summary": SUMMARIES[method],
         "command": f"python recipes/features.py {method} DATA WORK",
     }
-    model = Model(default.scheme, cascade, default.detector, card)
+    model = Model(default.scheme, core, default.detector, card)
     report = evaluate(model, data / "aflw2000/AFLW2000.zip")
     return replace(model, card=card | {"measured": {"AFLW2000-3D": report.rounded()}})
 

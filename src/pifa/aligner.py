@@ -3,12 +3,14 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pifa.arrays import Floats, Pixels
+from pifa.asm.asm import Asm
 from pifa.cascade.measure import measure
 from pifa.detection.detector import is_confirmed
 from pifa.detection.overlap import find_leaders
@@ -34,6 +36,7 @@ class Aligner:
         color: the channel order of arrays. OpenCV's is "bgr".
         min_face: the smallest face to search for, in pixels from forehead to chin.
         detector: replaces ours: any callable from an RGB array to (n,4) boxes. Each gives a face.
+        view_selection: for an `asm` model, "2d" is the paper's baseline: see docs/asm.md.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Aligner:
         color: Literal["rgb", "bgr"] = "rgb",
         min_face: float = 40,
         detector: Callable[[Pixels], ArrayLike] | None = None,
+        view_selection: Literal["3d", "2d"] = "3d",
     ) -> None:
         if not isinstance(threads, int | np.integer) or not 1 <= threads <= 1024:
             raise OptionError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
@@ -61,6 +65,13 @@ class Aligner:
         self.model = (
             model.with_threads(threads) if isinstance(model, Model) else Model.load(model, threads)
         )
+        if view_selection != "3d":
+            if view_selection != "2d" or not isinstance(self.model.core, Asm):
+                raise OptionError(
+                    f'view_selection must be "3d" or, with an asm model, "2d", '
+                    f"not {view_selection!r}"
+                )
+            self.model = replace(self.model, core=replace(self.model.core, selection="2d"))
         self.color, self.min_face, self.detector = color, float(min_face), detector
 
     def __call__(self, image: ImageSource, boxes: ArrayLike | None = None) -> list[Face]:
@@ -77,8 +88,8 @@ class Aligner:
         return list(self._align(picture, read_boxes(boxes)).values())
 
     def _search(self, picture: Picture) -> list[Face]:
-        boxes, _, scores = self.model.detector(picture, self.min_face)
-        aligned = self._align(picture, boxes, _HOPELESS)
+        boxes, yaws, scores = self.model.detector(picture, self.min_face)
+        aligned = self._align(picture, boxes, yaws)
         faces = [face for i, face in aligned.items() if is_confirmed(scores[i], face.score)]
         if len(faces) > 1:
             # Candidates that began apart may have settled on one face. The detector's best stays.
@@ -88,14 +99,17 @@ class Aligner:
             faces = [faces[i] for i in np.argsort(-sides) if leaders[i] == i]
         return faces
 
-    def _align(self, picture: Picture, boxes: Floats, give_up_below: float = 0) -> dict[int, Face]:
-        """The faces, by the index of their box."""
-        cascade, scheme, faces = self.model.cascade, self.model.scheme, {}
-        mean, basis, _, paths, offsets = cascade.shape_model
+    def _align(
+        self, picture: Picture, boxes: Floats, yaws: Floats | None = None
+    ) -> dict[int, Face]:
+        """The faces, by the index of their box. Candidates, which have `yaws`, may be dropped."""
+        core, scheme, faces = self.model.core, self.model.scheme, {}
+        mean, basis, _, paths, offsets = core.shape_model
         shared = mean, basis, paths, offsets, len(picture.pixels), picture.pixels.shape[1]
         for first in range(0, len(boxes), _BATCH):
-            start = cascade.start(boxes[first : first + _BATCH])
-            estimate, update, kept = cascade.run(picture, start, give_up_below)
+            own = slice(first, first + _BATCH)
+            hints = (None, 0.0) if yaws is None else (yaws[own], _HOPELESS)
+            estimate, update, kept = core.align(picture, boxes[own], *hints)
             (projections, coefficients, _, facing), (_, _, scores, details) = estimate, update
             for i, score in enumerate(scores.tolist()):
                 arguments = projections[i], coefficients[i], facing[i], details[i], *shared

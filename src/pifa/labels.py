@@ -85,14 +85,22 @@ class Labels:
         return replace(self, **parts)
 
     def in_order(self, names: tuple[str, ...]) -> "Labels":
-        """With a scheme's points, if these are some of them: by name, or by a part's number."""
-        own = self.names or ()
-        if own and set(own) <= set(names):
-            order = [names.index(name) for name in own]
-        elif 0 < len(own) < len(names) and all(n.isdecimal() and int(n) < len(names) for n in own):
-            order = [int(name) for name in own]
-        else:
+        """With a scheme's points, if these have the names of some or all of them."""
+        if not self.names:
             return self
+        if strange := [name for name in self.names if name not in names]:
+            moved = [
+                name
+                for i, name in enumerate(self.names)
+                if name in names and names.index(name) != i
+            ]
+            if moved and not moved[0].isdecimal():
+                raise DataError(
+                    f"{self.places[0]}: the scheme has {moved[0]} in another place, and no "
+                    f"{strange[0]}: give the points its names, or its order"
+                )
+            return self
+        order = [names.index(name) for name in self.names]
         points, visible = (
             np.full((len(self), len(names), 2), np.nan),
             np.full((len(self), len(names)), np.nan),

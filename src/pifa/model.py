@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from pifa.arrays import require
+from pifa.asm.asm import Asm
+from pifa.asm.views import Views
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.stored import method_of, pack_layers, unpack_layers
 from pifa.detection.detector import Detector
@@ -24,14 +26,24 @@ _OWN_KEYS = "method", "layers", "detector", "scheme"
 @dataclass(frozen=True)
 class Model:
     scheme: Scheme
-    cascade: Cascade = field(repr=False)
+    core: Cascade | Asm = field(repr=False)
     detector: Detector = field(repr=False)
     card: dict[str, Any] = field(repr=False)
     """For people: the summary, data, terms, training command and measured error."""
 
     @property
     def method(self) -> str:
-        return method_of(self.cascade.regressors)
+        return "asm" if isinstance(self.core, Asm) else method_of(self.core.regressors)
+
+    @property
+    def shape_model(self) -> ShapeModel:
+        return self.core.shape_model
+
+    @property
+    def cascade(self) -> Cascade:
+        if not isinstance(self.core, Cascade):
+            raise ModelError(f"an {self.method} model has no cascade")
+        return self.core
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], threads: int = 1) -> "Model":
@@ -51,10 +63,14 @@ class Model:
         return self._unpack(self._pack(), threads)
 
     def _pack(self) -> Archive:
-        layers, arrays, graphs = pack_layers(self.cascade.regressors)
-        card, shapes, _ = pack_shapes(self.scheme, self.cascade.shape_model, self.card)
-        card |= layers | {"method": self.method, "detector": {"threshold": self.detector.threshold}}
-        arrays |= shapes | {"start_rotation": self.cascade.start_rotation}
+        card, arrays, graphs = pack_shapes(self.scheme, self.shape_model, self.card)
+        card |= {"method": self.method, "detector": {"threshold": self.detector.threshold}}
+        if isinstance(self.core, Asm):
+            arrays |= {f"views.{name}": array for name, array in self.core.views._asdict().items()}
+        else:
+            layers, parts, graphs = pack_layers(self.core.regressors)
+            card |= layers
+            arrays |= parts | {"start_rotation": self.core.start_rotation}
         return Archive(card, arrays, graphs | {"detector": self.detector.network.graph})
 
     @classmethod
@@ -62,13 +78,20 @@ class Model:
         if (method := archive.card["method"]) not in METHODS:
             raise ValueError(f"the method {method!r} is unknown")
         scheme, shape_model, card = unpack_shapes(archive)
-        rotation = np.ascontiguousarray(archive.arrays["start_rotation"])
-        require("start_rotation", rotation, np.float64, (3, 3))
-        cascade = Cascade(shape_model, unpack_layers(archive, shape_model, threads), rotation)
+        core: Cascade | Asm
+        if method == "asm":
+            views = Views._make(archive.arrays[f"views.{name}"] for name in Views._fields)
+            views.check(len(shape_model.normals))
+            core = Asm(shape_model, views)
+        else:
+            require(
+                "start_rotation", rotation := archive.arrays["start_rotation"], np.float64, (3, 3)
+            )
+            core = Cascade(shape_model, unpack_layers(archive, shape_model, threads), rotation)
         threshold = float(archive.card["detector"]["threshold"])
         detector = Detector(Network(archive.graphs["detector"], threads), threshold)
         detector.check()
-        return cls(scheme, cascade, detector, card)
+        return cls(scheme, core, detector, card)
 
 
 def pack_shapes(scheme: Scheme, model: ShapeModel, card: dict[str, Any]) -> Archive:

@@ -59,6 +59,7 @@ def test_coupled_regressors_converge_through_true_rotations(shape_model, yaw, rn
     face = pifa.Face(*found[:7], pifa.Pose(*found[7:]), 1.0, None)
     assert face.pose.yaw == pytest.approx(yaw, abs=1e-3)
     assert face.self_occluded[[0, 16]].tolist() == [yaw > 0, yaw < 0]
+    assert face.self_occluded[[39, 42]].tolist() == [yaw > 60, yaw < -60]  # behind the nose
     np.testing.assert_array_equal(face.visibility < 0.5, face.self_occluded)
 
 

@@ -58,7 +58,7 @@ def test_the_three_least_occluded_zones_vote_by_inverse_occlusion(shape_model):
     assert weights[:3] == pytest.approx(np.array([2, 1, 0]) / 3)
 
 
-@pytest.mark.parametrize("name", ["linear", "fern"])
+@pytest.mark.parametrize("name", ["linear", "fern", "asm"])
 def test_shipped_models_fill_every_field_as_default_does(name, aligner, portrait, faceless_photos):
     own = pifa.Aligner(name)
     (face,), (wanted,) = own(portrait), aligner(portrait)
@@ -74,6 +74,6 @@ def test_shipped_models_fill_every_field_as_default_does(name, aligner, portrait
         assert np.isfinite(wild.points_3d).all()
 
 
-def test_linear_and_fern_need_no_pytorch():
+def test_only_networks_need_pytorch():
     script = "import sys, pifa; pifa.train, pifa.Aligner('fern'); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

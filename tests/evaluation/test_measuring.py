@@ -49,3 +49,12 @@ def test_the_page_stands_alone_and_keeps_text_as_text(unseen, write_pts, tmp_pat
     assert re.findall(r'src="([^;]*)', html) == ["data:image/svg+xml"] * 4 + ["data:image/jpeg"] * 8
     assert str(tmp_path) not in html
     assert isinstance(CliRunner().invoke(app, command).exception, pifa.OutputError)
+
+
+def test_labels_in_another_order_are_not_measured(aligner, unseen, caplog):
+    images, points = unseen[0], unseen[1].copy()
+    with pytest.raises(pifa.DataError, match="not of the model's points"):
+        pifa.evaluate(aligner, (images, np.roll(points, 9, axis=1)))
+    points[2] = points[2, aligner.model.scheme.mirror]
+    report = pifa.evaluate(aligner, (images, points))
+    assert report.skipped == 1 and report.nme < 3 and "face 2" in caplog.text

@@ -117,9 +117,20 @@ def test_dlib_xml(folder, file):
     labels = pifa.read_labels(folder / "set.xml")
     np.testing.assert_array_equal(labels.points[0], POINTS[[0, 1, 4]])
     assert labels.boxes.tolist() == [[20, 30, 70, 79]] and labels.images == [folder / "a.jpg"]
-    assert np.isfinite(labels.in_order(tuple("abcdefghijkl")).points[0, :, 0]).nonzero()[
-        0
-    ].tolist() == [0, 2, 10]
+
+
+def test_a_gap_in_dlibs_numbers_is_a_missing_point(folder):
+    (folder / "set.xml").write_text(xml([(f"{i:02}", i, 1) for i in range(68) if i != 8]))
+    (points,) = pifa.read_labels(folder / "set.xml").points
+    assert np.isnan(points[8]).all() and points[67, 0] == 67
+
+
+def test_a_photo_of_the_same_name_elsewhere_does_not_stand_in(folder):
+    (folder / "train").mkdir()
+    shutil.copy(folder / "a.jpg", folder / "train/b.jpg")
+    (folder / "train/a.pts").write_text(PTS)
+    with pytest.raises(pifa.DataError, match=r"a\.jpg, is missing"):
+        pifa.read_labels(folder)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -142,6 +153,8 @@ def test_coco(folder):
     np.testing.assert_array_equal(labels.visible, [[1, 0, np.nan]])
     assert labels.boxes.tolist() == [[20, 30, 70, 79]]
     assert labels.in_order(("b", "a", "c")).points[0, 0].tolist() == [60, 41]
+    with pytest.raises(pifa.DataError, match="has a in another place, and no c"):
+        labels.in_order(("b", "a", "d"))
 
 
 @pytest.mark.parametrize(
@@ -174,7 +187,7 @@ def test_faults_name_the_file_and_the_item(folder, name, text, fault):
 
 
 def test_300w_lp_takes_each_turned_copys_own_points(tmp_path, rng):
-    points = rng.uniform(0, 90, (2, 68, 2))
+    points, tmp_path = rng.uniform(0, 90, (2, 68, 2)), tmp_path / "Code" / "300W_LP"
     for below in "AFW", "AFW_Flip", "Code", "landmarks/AFW":
         (tmp_path / below).mkdir(parents=True)
     savemat(tmp_path / "Code/Model.mat", {"mu": 1})

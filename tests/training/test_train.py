@@ -9,8 +9,9 @@ import pifa
 from pifa.cli import app
 from pifa.geometry.fitted import fitted_shapes, projected
 from pifa.geometry.pose import rotation_from_angles
+from pifa.geometry.scheme import Scheme
 from pifa.geometry.surface import surface
-from pifa.training import presets, resuming
+from pifa.training import asm, presets, resuming
 from pifa.training.placing import extended_model, infer_mirror, place_points
 
 
@@ -58,6 +59,19 @@ def test_an_own_scheme_with_partial_labels_is_inferred(labelled, unseen, portrai
     (face,) = pifa.Aligner(model)(portrait)
     assert face.points_3d.shape == face.shape.shape == (6, 3) and face.visibility.min() > 0.5
     assert face.points_3d[:, 2].argmin() == 2
+
+
+@pytest.mark.parametrize("chosen", [range(68), [36, 39, 45, 30, 48, 54, 19]])
+def test_an_asm_learns_any_scheme_and_resumes(labelled, unseen, tmp_path, monkeypatch, chosen):
+    monkeypatch.setattr(asm, "_CROPS", (200, 200))
+    monkeypatch.setattr(asm, "_STUMPS", 32)
+    data, told = (labelled[0], labelled[1][:, chosen]), []
+    pifa.train(data, "asm", checkpoints=tmp_path).save(tmp_path / "asm.pifa")
+    report = pifa.evaluate(tmp_path / "asm.pifa", (unseen[0], unseen[1][:, chosen]))
+    assert report.nme < 2.5 and report.found_by_yaw == {"0-30": 100}
+    again = pifa.train(data, "asm", checkpoints=tmp_path, progress=lambda *own: told.append(own[0]))
+    assert "Training the classifiers" not in told
+    assert pifa.evaluate(again, (unseen[0], unseen[1][:, chosen])) == report
 
 
 def test_new_points_get_their_place_in_3d_and_the_skins_normal(shape_model, rng):
@@ -136,6 +150,7 @@ def test_labels_that_no_face_fits_are_listed_and_left_out(aligner, labelled, rng
 def test_bad_labels_and_options_are_refused_before_training(labelled):
     images, points = labelled
     unlabelled = np.where(np.arange(68)[:, None] == 8, np.nan, points)
+    swapped = Scheme("swapped", tuple("abcdef"), (), (), ((0, 45), (2, 30)))
     for data, options, fault in (
         ((images[:9], points[:9]), {}, "has 9 faces, and training needs 20"),
         ((images, points[:, :3]), {}, "has 3 points a face"),
@@ -144,6 +159,12 @@ def test_bad_labels_and_options_are_refused_before_training(labelled):
         ((["gone.jpg", *images[1:]], points), {}, r"face 0: gone\.jpg: No such file"),
         ((images, points / 200), {}, "in pixels"),
         ((images, own_scheme(points) / 200), {}, "in pixels"),
+        ((images, points / 2), {}, "do not lie on the faces"),
+        (
+            (images, own_scheme(points)),
+            {"scheme": swapped},
+            "matches a to left_eye_outer, but it lies",
+        ),
         (labelled, {"method": "forest"}, "method must be one of"),
         (labelled, {"method": "fern", "start": "default"}, "only a network"),
         (labelled, {"start": "linear"}, "only a network"),
@@ -171,7 +192,7 @@ def test_a_shape_model_from_3d_landmarks_trains(
     assert "from 30 heads" in CliRunner().invoke(app, command).stderr
 
     model = pifa.train((labelled[0], labelled[1][:, chosen]), shape_model=shapes)
-    mean = model.cascade.shape_model.mean[: len(chosen)]
+    mean = model.shape_model.mean[: len(chosen)]
     np.testing.assert_allclose(
         mean - mean[0], shape_model.mean[chosen] - shape_model.mean[chosen[0]], atol=5
     )

@@ -37,6 +37,12 @@ class Cascade:
         mean, basis, normals, _, _ = self.shape_model
         return Estimate(*_add(*estimate[:2], *update[:2], mean, basis, normals))
 
+    def align(
+        self, picture: Picture, boxes: Floats, yaws: Floats | None = None, give_up_below: float = 0
+    ) -> tuple[Estimate, Update, list[int]]:
+        """`run` from (n,4) boxes. A cascade needs no detector's `yaws`."""
+        return self.run(picture, self.start(boxes), give_up_below)
+
     def run(
         self, picture: Picture, estimate: Estimate, give_up_below: float = 0.0
     ) -> tuple[Estimate, Update, list[int]]:

@@ -15,7 +15,6 @@ from pifa.cascade.regressor import COVERED, DETAILS, MOVE_X, MOVE_Y, TURNED, Est
 from pifa.compiled import kernel
 from pifa.geometry.pose import upright_axis
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.visibility import turned_logit
 from pifa.imaging.picture import Picture
 
 PROJECTION_VALUES = 8
@@ -38,8 +37,7 @@ class Outputs(NamedTuple):
         return PROJECTION_VALUES * self.projection + self.modes + 2 * self.moves + self.score
 
     def update(self, values: Floats, estimate: Estimate) -> Update:
-        projections, coefficients, _, facing = estimate
-        return Update(*_decode(values, projections, coefficients, facing, *self))
+        return Update(*_decode(values, estimate.projections, estimate.coefficients, *self))
 
     def check(self, model: ShapeModel) -> None:
         if not (0 <= self.modes <= len(model.basis) and self.moves in (0, len(model.paths))):
@@ -68,7 +66,6 @@ def _decode(
     values: Floats,
     projections: Floats,
     coefficients: Floats,
-    facing: Floats,
     projection: bool,
     modes: int,
     moves: int,
@@ -87,7 +84,7 @@ def _decode(
         for i in range(moves):
             u, v = values[face, at + modes + 2 * i], values[face, at + modes + 2 * i + 1]
             details[face, i, MOVE_X], details[face, i, MOVE_Y] = a * u - b * v, b * u + a * v
-            details[face, i, TURNED] = turned_logit(facing[face, i])
+            details[face, i, TURNED] = math.nan
             details[face, i, COVERED] = -math.inf
         scores[face] = 1 / (1 + math.exp(-values[face, -1])) if score else 1.0
     return steps, reshapes, scores, details

@@ -10,7 +10,7 @@ from pifa.compiled import kernel
 from pifa.geometry.contour import slide, slides
 from pifa.geometry.pose import angles_from_rotation, decompose, project
 from pifa.geometry.shape_model import synthesize
-from pifa.geometry.visibility import turned_logit
+from pifa.geometry.visibility import turned_logits
 from pifa.geometry.windows import extent
 
 Measures = tuple[Floats, Floats, Floats, Floats, Floats, Flags, Floats, Floats, float, float, float]
@@ -38,10 +38,12 @@ def measure(
     project(projection, slide(projection, head, paths, contour_offsets), contour)
 
     visibility, turned = np.empty(count), np.empty(count, np.bool_)
+    learned = len(details) > 0 and not np.isnan(details[0, TURNED])
+    by_geometry = facing if learned else turned_logits(head, rotation, facing)
     for i in range(count):
-        turned_odds, covered_odds = turned_logit(facing[i]), -math.inf
+        turned_odds, covered_odds = details[i, TURNED] if learned else by_geometry[i], -math.inf
         if len(details):
-            turned_odds, covered_odds = details[i, TURNED], details[i, COVERED]
+            covered_odds = details[i, COVERED]
             for axis in (MOVE_X, MOVE_Y):
                 contour[i, axis] += details[i, axis]
                 if not slides(paths[i]):  # a jaw point's move is the outline's, not the bone's

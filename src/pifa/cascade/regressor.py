@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol
 from pifa.arrays import Floats
 from pifa.imaging.picture import Picture
 
-# The columns of `Update.details`: a move in pixels, then two logits.
+# The columns of `Update.details`: a move in pixels, then two logits. NaN for TURNED leaves it to
+# geometry.
 MOVE_X, MOVE_Y, TURNED, COVERED = range(4)
 DETAILS = 4
 

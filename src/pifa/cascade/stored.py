@@ -72,7 +72,7 @@ def _part(archive: Archive, layer: int, kind: str) -> Any:
         *(
             field(settings[name])
             if field in (bool, int, float)
-            else np.ascontiguousarray(archive.arrays[f"layer{layer}.{kind}.{name}"])
+            else archive.arrays[f"layer{layer}.{kind}.{name}"]
             for name, field in _PARTS[kind].__annotations__.items()
         )
     )

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -24,6 +24,9 @@ def align(
         float, typer.Option(help="The smallest face to search for: pixels from forehead to chin.")
     ] = 40,
     threads: Annotated[int, typer.Option(help="Threads for the networks.")] = 1,
+    view_selection: Annotated[
+        Literal["3d", "2d"], typer.Option(help="For an asm model: 2d is its paper's baseline.")
+    ] = "3d",
 ) -> None:
     """Print one JSON line for each image, with its faces' landmarks, visibility and pose."""
     start_runtime()
@@ -35,7 +38,7 @@ def align(
     from pifa.writers.drawings import save_drawing
     from pifa.writers.jsonl import image_line
 
-    aligner = Aligner(model, threads, min_face=min_face)
+    aligner = Aligner(model, threads, min_face=min_face, view_selection=view_selection)
     sources, failed = list(find_images(inputs, skip=draw)), False
     if draw:
         make_folder(draw)

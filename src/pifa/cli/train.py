@@ -19,7 +19,7 @@ def train(
     ] = Path("model.pifa"),
     method: Annotated[
         str | None,
-        typer.Option(help="linear (the default), fern, or network (the default with --from)."),
+        typer.Option(help="linear (the default), fern, asm, or network (the default with --from)."),
     ] = None,
     scheme: Annotated[
         str | None,

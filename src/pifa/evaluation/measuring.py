@@ -1,5 +1,6 @@
 """Measure a model on labelled faces."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -9,18 +10,20 @@ import numpy as np
 
 from pifa.aligner import Aligner
 from pifa.arrays import Floats
-from pifa.errors import DataError
+from pifa.errors import DataError, listing
 from pifa.evaluation.aflw2000 import pose_error
 from pifa.evaluation.metrics import aligned, box_sizes, by_yaw_band, f1, point_errors
 from pifa.evaluation.report import FAILED_FROM, FOUND_BELOW, Report
 from pifa.face import Face
 from pifa.geometry.fitted import fitted_shapes, fitted_yaws, projected
-from pifa.geometry.fitting import best_labelling, fit_faces
+from pifa.geometry.fitting import best_labelling, fit_faces, unfit_faces
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import face_boxes, near_boxes, tight_boxes
 from pifa.labels import Labels
 from pifa.model import Model
 from pifa.readers.labels import Data, read_labels
+
+log = logging.getLogger(__name__)
 
 AnyModel = str | os.PathLike[str] | Model | Aligner
 
@@ -65,7 +68,7 @@ def measure(
 ) -> Measured:
     """`search` also runs the detector. `track` may wrap the photos in a progress bar."""
     aligner = model if isinstance(model, Aligner) else Aligner(model)
-    scheme, shape_model = aligner.model.scheme, aligner.model.cascade.shape_model
+    scheme, shape_model = aligner.model.scheme, aligner.model.shape_model
     labels, count = labels.in_order(scheme.names), len(labels)
     if labels.points.shape[1] != len(scheme):
         raise DataError(
@@ -133,12 +136,23 @@ def _boxes_and_yaws(model: ShapeModel, labels: Labels) -> tuple[Floats, Floats, 
     if labels.angles is not None:
         return tight_boxes(labels.points), labels.angles[:, 1], "round the labelled points"
     # Missing points, and the face round a scheme of few, come from the model fitted to the rest.
-    projections, coefficients, _ = fit_faces(best_labelling(model, labels.points), labels.points)
+    fit = fit_faces(best_labelling(model, labels.points), labels.points)
+    projections, coefficients, _ = fit
+    wrong = np.flatnonzero(unfit_faces(model, fit) & np.isfinite(projections[:, 0, 0]))
+    places = listing([labels.places[i] for i in wrong.tolist()])
+    if len(wrong) > len(labels) / 2:
+        raise DataError(f"most labels are not of the model's points, in its order:{places}")
+    if len(wrong):
+        log.warning(
+            "Leaving out labels that no face fits, as when left and right are swapped:%s", places
+        )
+    projections[wrong] = np.nan
     points = projected(projections, fitted_shapes(model, coefficients))
     np.copyto(points[:, : labels.points.shape[1]], labels.points, where=np.isfinite(labels.points))
     boxes, yaws = face_boxes(points), fitted_yaws(projections)
-    if near_boxes(labels.boxes, boxes).mean() > 0.5:
-        return np.where(np.isfinite(labels.boxes), labels.boxes, boxes), yaws, "the labels' own"
+    own = near_boxes(labels.boxes, boxes)
+    if own.mean() > 0.5:
+        return np.where(own[:, None], labels.boxes, boxes), yaws, "the labels' own"
     return boxes, yaws, "round the labelled face, from brows to chin"
 
 

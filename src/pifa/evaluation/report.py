@@ -13,7 +13,7 @@ class Report:
 
     faces: int
     skipped: int
-    """Faces with too few labelled points to measure."""
+    """Faces with too few labelled points, or with labels that no face fits."""
     compared: str
     """The field of `Face` that the labels' jaw suits: "points" or "contour_points"."""
     boxes: str
@@ -47,7 +47,7 @@ class Report:
         rows = [
             (
                 "Faces",
-                f"{self.faces}" + f", and {self.skipped} with too few points" * bool(self.skipped),
+                f"{self.faces}" + f", and {self.skipped} left out" * bool(self.skipped),
             ),
             ("Boxes", self.boxes),
             ("Compared with", self.compared),

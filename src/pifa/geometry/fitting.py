@@ -1,7 +1,7 @@
 """Fit pose and shape to partly labelled 2D points (PIFA, Eq. 5; multi-view ASM, Eq. 9-13).
 
-Gauss-Newton moves pose and shape together, which converges in far fewer steps than the papers'
-alternation. A Gaussian prior holds the shape, and a Cauchy loss discounts wrong labels.
+Gauss-Newton moves pose and shape in turn, as the papers do, or together, which converges in fewer
+steps. A Gaussian prior holds the shape, and a Cauchy loss discounts wrong labels.
 """
 
 import math
@@ -9,19 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Floats, Integers
+from pifa.arrays import Flags, Floats, Integers, joined
 from pifa.compiled import kernel
 from pifa.geometry.contour import outline_weights, slide, sliding_points
+from pifa.geometry.fitted import fitted_facing
+from pifa.geometry.least_squares import add_point, solve
 from pifa.geometry.pose import decompose, project, rotation_from_angles
 from pifa.geometry.shape_model import ShapeModel, synthesize
 
 MIN_POINTS = 4
+_MAX_RESIDUAL = 6.0  # mm: the median over a face's points
+_SEEN_FROM_BEHIND = -0.2  # how the labelled points face the camera, on average
 _USUAL_NOISE = 2.5
 _POSE = 6  # three angles, log scale, two shifts
 _OUTLIER = 2.5  # a label this many deviations off has half its weight
-_START_YAWS = np.radians([0, -50, 50, -100, 100])
-# Each start's rotation, with the image's x and y as one complex number.
-_START_ROWS = np.column_stack([np.cos(_START_YAWS), 1j + 0 * _START_YAWS, np.sin(_START_YAWS)])
+_START_YAWS = np.array([0.0, -50, 50, -100, 100])
 
 
 class Labelling(NamedTuple):
@@ -57,6 +59,18 @@ def labelling_of(model: ShapeModel, noise: Floats | None = None) -> Labelling:
     return Labelling(model.mean, model.basis, model.paths, model.contour_offsets, noise)
 
 
+def with_frame(labelling: Labelling, model: ShapeModel, noise: float) -> Labelling:
+    """The labelling's points, followed by the model's other tracked ones."""
+    rest = np.arange(len(model.paths), len(model.normals))
+    paths = rest[:, None].repeat(labelling.paths.shape[1], axis=1)
+    added = paths, np.zeros((len(rest), 3)), np.full(len(rest), noise)
+    return Labelling._make([*labelling[:2], *joined(labelling[2:], added)])
+
+
+def tracked_labelling(model: ShapeModel) -> Labelling:
+    return with_frame(labelling_of(model), model, _USUAL_NOISE)
+
+
 def best_labelling(model: ShapeModel, labels: Floats, noise: Floats | None = None) -> Labelling:
     """The contour points, unless the jaw of these (n,N,2) labels is clearly fixed on the head."""
     outline, jaw = labelling_of(model, noise), sliding_points(model.paths)
@@ -88,36 +102,52 @@ def fit_faces(labelling: Labelling, labels: Floats, start: Fit | None = None) ->
             fit.projections[i], fit.coefficients[i] = start.projections[i], start.coefficients[i]
         steps = 8 if start is None else 3
         fit.residuals[i] = refine(
-            labelling, labels[i], fit.projections[i], fit.coefficients[i], steps
+            labelling, labels[i], fit.projections[i], fit.coefficients[i], steps, False
         )
     return fit
 
 
-def find_pose(labelling: Labelling, labels: Floats) -> Floats:
-    """The projection of the mean shape that fits best, of several starts round the head."""
-    known = np.isfinite(labels).all(axis=1)
-    # With yaw and pitch fixed, the rest is a 2D similarity: one complex division.
-    target, sources = (
-        labels[known] @ (1, 1j),
-        _START_ROWS @ labelling.mean[labelling.paths[known, 0]].T,
-    )
+def unfit_faces(model: ShapeModel, fit: Fit) -> Flags:
+    """Faces that are far from any head, or that only a head seen from behind would give."""
+    misses = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, : len(model.paths)], axis=2))
+    facing = np.ma.array(fitted_facing(model, fit.projections), mask=misses.mask).mean(axis=1)
+    fits = (np.ma.median(misses, axis=1) < _MAX_RESIDUAL) & (facing > _SEEN_FROM_BEHIND)
+    return np.asarray(~fits.filled(False))
+
+
+def pose_at_yaw(labelling: Labelling, labels: Floats, yaws: Floats) -> Floats:
+    """(V,2,4): the mean shape's best projection at each yaw, without pitch."""
+    known, turns = np.isfinite(labels[:, 0]), np.radians(yaws)
+    # With the image's x and y as one complex number, the rest is one division.
+    rows = np.column_stack([np.cos(turns), 1j + 0 * turns, np.sin(turns)])
+    target, sources = labels[known] @ (1, 1j), rows @ labelling.mean[labelling.paths[known, 0]].T
     centred = sources - sources.mean(axis=1, keepdims=True)
     factors = centred.conj() @ target / (np.abs(centred) ** 2).sum(axis=1)
-    rows = np.column_stack(
-        [factors[:, None] * _START_ROWS, target.mean() - factors * sources.mean(axis=1)]
-    )
-    projections = np.stack([rows.real, rows.imag], axis=1)
-    left = np.array([refine(labelling, labels, own, np.zeros(0), 5) for own in projections])
+    shifts = target.mean() - factors * sources.mean(axis=1)
+    rows = np.column_stack([factors[:, None] * rows, shifts])
+    return np.stack([rows.real, rows.imag], axis=1)
+
+
+def find_pose(labelling: Labelling, labels: Floats) -> Floats:
+    """The projection of the mean shape that fits best, of several starts round the head."""
+    known, projections = np.isfinite(labels[:, 0]), pose_at_yaw(labelling, labels, _START_YAWS)
+    left = np.array([refine(labelling, labels, own, np.zeros(0), 5, False) for own in projections])
     costs = np.log1p((left**2).sum(axis=2) / (_OUTLIER * labelling.noise) ** 2)[:, known]
     return np.asarray(projections[np.nan_to_num(costs.sum(axis=1), nan=np.inf).argmin()])
 
 
 @kernel
 def refine(
-    labelling: Labelling, labels: Floats, projection: Floats, modes: Floats, steps: int
+    labelling: Labelling,
+    labels: Floats,
+    projection: Floats,
+    modes: Floats,
+    steps: int,
+    in_turn: bool,
 ) -> Floats:
     """Improve a projection and the first few coefficients, `modes`, in place.
 
+    `in_turn` has the steps alternate between pose and shape.
     Returns label less fit (L,2), in millimetres.
     """
     mean, basis, paths, offsets, noise = labelling
@@ -147,35 +177,21 @@ def refine(
             if np.isfinite(squared):
                 _fill_slopes(slopes, marked[i], rotation, basis, paths[i], shares[i])
                 slopes[0, unknowns], slopes[1, unknowns] = left[i, 0], left[i, 1]
-                _add_label(system, slopes, 1 / (noise[i] ** 2 + squared / _OUTLIER**2))
-        _take_step(_solve(system), scale, rotation, projection, modes)
+                add_point(system, slopes, 1 / (noise[i] ** 2 + squared / _OUTLIER**2))
+        if in_turn:
+            _hold_one_part(system, step % 2 == 0)
+        _take_step(solve(system), scale, rotation, projection, modes)
     return left
 
 
 @kernel
-def _add_label(system: Floats, slopes: Floats, weight: float) -> None:
-    """To the upper triangle."""
+def _hold_one_part(system: Floats, shape: bool) -> None:
+    """Leave the shape out of a step (Eq. 12), or else the pose (Eq. 13)."""
     for row in range(len(system)):
-        x, y = weight * slopes[0, row], weight * slopes[1, row]
-        for k in range(np.uint64(row), np.uint64(system.shape[1])):
-            system[row, k] += x * slopes[0, k] + y * slopes[1, k]
-
-
-@kernel
-def _solve(system: Floats) -> Floats:
-    """Elimination on a positive definite upper triangle. LAPACK's takes long to compile in."""
-    size = len(system)
-    for pivot in range(size):
-        for row in range(pivot + 1, size):
-            factor = system[pivot, row] / system[pivot, pivot]
-            for k in range(np.uint64(row), np.uint64(size + 1)):
-                system[row, k] -= factor * system[pivot, k]
-    solution = np.empty(size)
-    for row in range(size - 1, -1, -1):
-        for k in range(row + 1, size):
-            system[row, size] -= system[row, k] * solution[k]
-        solution[row] = system[row, size] / system[row, row]
-    return solution
+        for k in range(_POSE, len(system) if row < _POSE else 0):
+            system[row, k] = 0
+        if (row >= _POSE) == shape:
+            system[row, len(system)] = 0
 
 
 @kernel

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pifa.errors import ModelError
 
-METHODS = "linear", "fern", "network"
+METHODS = "linear", "fern", "network", "asm"
 SHAPE_ONLY = "shape"
 """The method in the card of a file that holds only a shape model."""
 CHECKPOINT_SUFFIX = ".checkpoint"

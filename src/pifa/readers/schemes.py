@@ -18,6 +18,10 @@ def read_scheme(source: str | os.PathLike[str] | Scheme) -> Scheme:
     if source in built_in_schemes():
         return Scheme.built_in(str(source))
     with blaming(source):
+        if not Path(source).exists():
+            raise ValueError(
+                f"no such file, nor a built-in scheme ({', '.join(built_in_schemes())})"
+            )
         fields = json.loads(Path(source).read_bytes())
         if not isinstance(fields, dict) or not isinstance(names := fields["names"], list):
             raise ValueError('must be an object whose "names" is a list')
@@ -41,6 +45,6 @@ def read_scheme(source: str | os.PathLike[str] | Scheme) -> Scheme:
 def _index(point: Any, names: tuple[str, ...], key: str) -> int:
     if point in names:
         return names.index(point)
-    if isinstance(point, int) and 0 <= point < len(names):
-        return point
+    if str(point).isdecimal() and int(point) < len(names):
+        return int(point)
     raise ValueError(f"{key} names the point {point!r}, which is not among {', '.join(names)}")

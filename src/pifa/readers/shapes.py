@@ -1,7 +1,6 @@
 """Sets of 3D landmarks, one for each head."""
 
 import os
-import statistics
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -38,11 +37,5 @@ def read_shapes(paths: Iterable[str | os.PathLike[str]]) -> tuple[Floats, list[s
                     raise ValueError("has a missing point")
                 many = {f"{file}, head {i}": shape for i, shape in enumerate(array)}
                 shapes |= many if array.ndim == 3 else {str(file): array}
-    usual = statistics.mode([*map(len, shapes.values())] or [0])
-    counts = [
-        f"{at}: has {len(s)} points, but most have {usual}"
-        for at, s in shapes.items()
-        if len(s) != usual
-    ]
-    DataError.raise_any(items.faults + counts)
+    items.usual_count([(place, len(shape)) for place, shape in shapes.items()])
     return np.array([*shapes.values()], np.float64), [*shapes]

@@ -53,7 +53,8 @@ def read_archive(path: Path) -> Archive:
         for name, content in members.items():
             stem, _, kind = name.rpartition(".")
             if kind == "npy":
-                archive.arrays[stem] = np.load(io.BytesIO(content), allow_pickle=False)
+                array = np.load(io.BytesIO(content), allow_pickle=False)
+                archive.arrays[stem] = np.ascontiguousarray(array)
             elif kind == "onnx":
                 archive.graphs[stem] = content
     return archive

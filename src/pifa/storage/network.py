@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 
 from pifa.arrays import Floats, Pixels
+from pifa.errors import ModelError
 
 INPUT, OUTPUT = "pixels", "values"
 _OUTSIDE_FILES_FOLDER = "session.model_external_initializers_file_folder_path"
@@ -36,6 +37,8 @@ class Network:
 
     def __call__(self, pixels: Pixels) -> Floats:
         values: Floats = self._session.run([OUTPUT], {INPUT: pixels})[0]
+        if len(values) != len(pixels):  # kernels would read past the end
+            raise ModelError(f"a network gave {len(values)} answers for {len(pixels)} images")
         return values
 
     def run_bound(self, pixels: Pixels) -> Floats:

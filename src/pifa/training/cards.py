@@ -34,10 +34,14 @@ def inherited_card(
     }
 
 
-def shape_card(source: str, heads: int) -> dict[str, Any]:
+def shape_card(source: str, heads: int, teacher: dict[str, Any] | None) -> dict[str, Any]:
+    """`teacher` is the card of the model that marked the heads, if one did."""
+    terms = f"Those of {source}. Its frame comes from ICT-FaceKit (MIT)."
+    if teacher is not None:
+        terms += f" Its heads are model-labelled, under these: {teacher.get('terms', 'not known.')}"
     return {
         "summary": f"A shape model of {heads} heads from {source}.",
-        "terms": f"Those of {source}. Its normals and its frame come from ICT-FaceKit (MIT).",
+        "terms": terms,
         "command": "pifa shape-model INPUT...",
         "data": [{"name": source, "use": "shape model", "terms": "not known to pifa"}],
         "measured": {},

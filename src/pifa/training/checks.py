@@ -4,20 +4,22 @@ import logging
 
 import numpy as np
 
-from pifa.arrays import Flags, Floats, Integers
+from pifa.aligner import Aligner
+from pifa.arrays import Floats, Integers
 from pifa.errors import DataError, listing
-from pifa.geometry.fitted import fitted_facing
-from pifa.geometry.fitting import MIN_POINTS, Fit, Labelling, fit_faces
+from pifa.geometry.fitting import MIN_POINTS, Fit, Labelling, fit_faces, unfit_faces
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.windows import box_sides
 from pifa.labels import Labels
+from pifa.model import Model
 
 log = logging.getLogger(__name__)
 
 MIN_FACES, MAX_POINTS = 20, 1000
-_MAX_RESIDUAL = 6.0  # mm: the median over a face's points
+_TOO_FEW = f"has fewer than {MIN_POINTS} distinct points"
+_LOOKED_AT = 30  # photos in which the labels are held against the faces that a model finds
 _MAX_POINT_RESIDUAL = 40.0  # more than a scream moves the chin
-_SEEN_FROM_BEHIND = -0.2  # how the labelled points face the camera, on average
 
 
 def check_counts(labels: Labels, scheme: Scheme | None, source: str) -> None:
@@ -39,14 +41,6 @@ def check_counts(labels: Labels, scheme: Scheme | None, source: str) -> None:
     DataError.raise_any([f"{source}: point {names[i]} is never labelled" for i in never])
 
 
-def unfit_faces(model: ShapeModel, fit: Fit) -> Flags:
-    """Faces that are far from any head, or that only a head seen from behind would give."""
-    misses = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, : len(model.paths)], axis=2))
-    facing = np.ma.array(fitted_facing(model, fit.projections), mask=misses.mask).mean(axis=1)
-    fits = (np.ma.median(misses, axis=1) < _MAX_RESIDUAL) & (facing > _SEEN_FROM_BEHIND)
-    return np.asarray(~fits.filled(False))
-
-
 def find_faults(
     labels: Labels, scheme: Scheme, model: ShapeModel, labelling: Labelling, fit: Fit
 ) -> dict[int, str]:
@@ -56,7 +50,7 @@ def find_faults(
     faults = {}
     for i, is_swapped in zip(unfit.tolist(), swapped, strict=True):
         if np.isnan(fit.projections[i]).any():
-            faults[i] = f"has fewer than {MIN_POINTS} distinct points"
+            faults[i] = _TOO_FEW
         else:
             faults[i] = "left and right are swapped" if is_swapped else "no face fits its points"
     return faults
@@ -81,8 +75,28 @@ def usable_faces(labels: Labels, faults: dict[int, str]) -> Integers:
     """The faces without a fault. The others are listed, and too many of them are an error."""
     kept = np.setdiff1d(np.arange(len(labels)), [*faults])
     lines = listing([f"{labels.places[i]}: {faults[i]}" for i in sorted(faults)])
-    if len(kept) < max(MIN_FACES, len(faults)):
+    # A few points leave many profiles with too few, and that is no sign of a fault in the rest.
+    wrong = sum(fault != _TOO_FEW for fault in faults.values())
+    if len(kept) < max(MIN_FACES, wrong):
         raise DataError(f"only {len(kept)} of {len(labels)} faces can be used:{lines}")
     if faults:
         log.warning("Leaving out %d of %d faces:%s", len(faults), len(labels), lines)
     return kept
+
+
+def check_on_faces(labels: Labels, boxes: Floats, teacher: Model) -> None:
+    """Refuse labels that make good faces, but not where the photos show theirs."""
+    aligner, agreeing, astray = Aligner(teacher), 0, []
+    chosen = np.arange(0, len(labels), len(labels) // _LOOKED_AT + 1)
+    for pixels, faces in labels.take(chosen).photos():
+        box = boxes[face := chosen[faces[0]]]
+        (there,) = aligner(pixels, [box])
+        if there.score > 0.5 and np.abs(there.box - box).mean() < 0.12 * box_sides(box):
+            agreeing += 1
+        elif aligner(pixels):  # otherwise the image is not of a kind that the model knows
+            astray.append(labels.places[face])
+    if len(astray) >= max(2 * agreeing, len(chosen) / 2):
+        raise DataError(
+            "the points do not lie on the faces in the photos. Were those resized, cropped or "
+            f"renamed after labelling? See:{listing(astray[:3])}"
+        )

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_expit
 
-from pifa.arrays import Floats, Integers, Pixels, joined
+from pifa.arrays import Floats, Pixels, joined
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.features import FeatureRegressor, Outputs
 from pifa.cascade.hog import Hog
@@ -21,10 +19,11 @@ from pifa.geometry.fitted import (
 )
 from pifa.geometry.pose import decompose
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.windows import box_centres, box_sides, face_boxes, square_boxes, window_axes
+from pifa.geometry.windows import box_centres, face_boxes, square_boxes, window_axes
 from pifa.imaging.picture import Picture
 from pifa.training.labels import Faces
 from pifa.training.problem import Learner, Problem
+from pifa.training.scoring import calibrate_score, relative_errors
 from pifa.training.starts import FAILURE, NON_FACE_ZOOM, draw_spreads, jittered, loosened
 
 _ROLL = 12.0  # degrees: the deviation of a start's tilt, which stands in for turning the photo
@@ -92,7 +91,7 @@ class Trainer:
         self.points, self.coefficients = faces.points, fitted_coefficients(model, faces.shapes)
         rng = np.random.default_rng(seed)
         self.folds = rng.permutation(faces.photos.max() + 1)[faces.photos[self.owners]] % plan.folds
-        self.samples = Samples(faces.images, self._start(rng))
+        self.samples = Samples([*map(np.ascontiguousarray, faces.images)], self._start(rng))
 
     def _start(self, rng: np.random.Generator) -> Estimate:
         boxes, given = (
@@ -143,7 +142,7 @@ class Trainer:
         mapping, values = step.learner(problem, rng)
         gains, shifts = 1 / metric, np.zeros(len(metric))
         if step.outputs.score:
-            gains[-1], shifts[-1] = _calibrate(values[:, -1], np.sign(problem.targets[:, -1]))
+            gains[-1], shifts[-1] = calibrate_score(values[:, -1], np.sign(problem.targets[:, -1]))
         mapping = mapping._replace(
             scales=mapping.scales * gains, bias=mapping.bias * gains + shifts
         )
@@ -191,12 +190,6 @@ class Trainer:
         return Problem._make([*joined(problem[:4], added), estimate, problem.owners])
 
 
-def relative_errors(points: Floats, wanted: Floats) -> Floats:
-    """(n,): the mean distance between (n,T,2) points, over the face's side."""
-    distances = np.abs((points - wanted).view(np.complex128)).mean(axis=(1, 2))
-    return np.asarray(distances / box_sides(face_boxes(wanted)))
-
-
 def _mean_rotation(projections: Floats) -> Floats:
     scales = np.linalg.norm(projections[:, :1, :3], axis=2, keepdims=True)
     decompose((projections / scales).mean(axis=0), rotation := np.empty((3, 3)))
@@ -211,12 +204,3 @@ def _metric(outputs: Outputs, model: ShapeModel) -> Floats:
     per_move = np.full(2 * outputs.moves, len(model.paths) ** -0.5)
     per_score = [_SCORE_WEIGHT] * outputs.score
     return np.concatenate([per_axis * 2 * outputs.projection, per_mode, per_move, per_score])
-
-
-def _calibrate(values: Floats, signs: Integers) -> Floats:
-    """The gain and the shift that turn values into the log odds of their classes, 1 or -1."""
-
-    def loss(line: Floats) -> float:
-        return float(-log_expit(signs * (line[0] * values + line[1])).mean() + 1e-5 * line @ line)
-
-    return np.asarray(minimize(loss, np.zeros(2)).x)

@@ -58,8 +58,9 @@ class Faces(NamedTuple):
         return Faces(self.images, projections, shapes, contour, *flags, boxes, self.photos)
 
     def with_mirror_images(self, mirror: Integers) -> "Faces":
+        """The added images are views, and not contiguous."""
         twins = self.mirrored(mirror, np.array([image.shape[1] for image in self.images]))
-        images = self.images + [image[:, ::-1].copy() for image in self.images]
+        images = self.images + [image[:, ::-1] for image in self.images]
         return Faces._make([images, *joined(self[1:], twins[1:])])
 
 

@@ -22,6 +22,7 @@ from pifa.training.layer_batches import Batch, LayerBatches, LayerPlan
 from pifa.training.loop import Schedule, optimize
 from pifa.training.starts import FAILURE
 
+_VALIDATED = 1500  # faces at most, as they are one batch
 _DEPTH_WEIGHT = 0.4  # 2D labels tell depth less surely than position
 
 
@@ -44,7 +45,10 @@ def train_layer(
             network.keep_outputs(_nearest_outputs(model, start[1]))
     else:
         network = ConvNet(plan.convs, *_head_scaling(plan, model))
-    shown = batches.show(validation, 0, rng, augmented=False) if validation else None
+    shown = None
+    if validation:
+        some = validation.take(rng.permutation(len(validation.images))[:_VALIDATED])
+        shown = batches.show(some, 0, rng, augmented=False)
 
     def loss_of_batch(rng: np.random.Generator) -> Tensor:
         batch = batches.draw(schedule.batch, rng)

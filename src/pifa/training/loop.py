@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from pifa.storage.files import replacing
+from pifa.training.checkpoints import resuming
 from pifa.training.convnet import ConvNet
 from pifa.training.muon import Muon
 
@@ -50,9 +51,10 @@ def optimize(
     parts: list[torch.nn.Module | torch.optim.Optimizer] = [network, *optimizers]
     done, error = 0, None
     if checkpoint and checkpoint.exists():
-        done, states = torch.load(checkpoint, network.device, weights_only=True)
-        for part, state in zip(parts, states, strict=True):
-            part.load_state_dict(state)
+        with resuming(checkpoint):
+            done, states = torch.load(checkpoint, "cpu", weights_only=True)
+            for part, state in zip(parts, states, strict=True):
+                part.load_state_dict(state)
 
     losses, started, last = [], time.monotonic(), schedule.stop_at or schedule.steps
     for step in range(done + 1, last + 1):

@@ -8,15 +8,15 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.errors import DataError
-from pifa.geometry.fitting import fit_faces, labelling_of
+from pifa.geometry.fitting import best_labelling, fit_faces, labelling_of, unfit_faces
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, square_boxes
 from pifa.imaging.picture import Picture
 from pifa.labels import Labels
 from pifa.model import Model
-from pifa.training.checks import unfit_faces
 from pifa.training.placing import (
+    Placement,
     extended_model,
     infer_mirror,
     is_symmetric,
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _SAMPLE = 400  # faces that the points are placed by
 _LEAST_SEEN = 3
+_MAX_SCATTER, _MAX_GAP = 12.0, 25.0  # mm: of a point's labels; from a point to its match
 _LEAST_MATCHES = 8  # from so many, the labels alone give each face's pose
 
 
@@ -50,7 +51,7 @@ class Layout(NamedTuple):
 
 def find_layout(labels: Labels, scheme: Scheme | None, teacher: Model) -> Layout:
     """`teacher` is in the built-in scheme. It shows where the faces are, if the labels cannot."""
-    built_in, count = teacher.cascade.shape_model, labels.points.shape[1]
+    built_in, count = teacher.shape_model, labels.points.shape[1]
     sample = labels.take(_sample(labels.points))
     if scheme == teacher.scheme or (scheme is None and suits(built_in, sample)):
         log.info("The points are the usual 68 (%s).", BUILT_IN)
@@ -66,23 +67,27 @@ def find_layout(labels: Labels, scheme: Scheme | None, teacher: Model) -> Layout
     found = np.isfinite(projections[:, 0, 0])
     names = scheme.names if scheme else labels.names or tuple(map(str, range(count)))
     seen = np.isfinite(sample.points[found, :, 0]).sum(axis=0)
+    if found.sum() < _LEAST_SEEN:
+        raise DataError(
+            f"no face was found at the points of {labels.places[0]} or the others. Are they x and "
+            f"y, in pixels? For images unlike photos, give a scheme with {_LEAST_MATCHES} matches"
+        )
     if seen.min() < _LEAST_SEEN:
         raise DataError(
-            f"point {names[seen.argmin()]} is labelled on only {seen.min()} faces that could be "
-            f"made out, of {found.sum()} in all. Are the points in pixels? If so, give a scheme "
-            f"that matches {_LEAST_MATCHES} or more of them to built-in points"
+            f"point {names[seen.argmin()]} is labelled on only {seen.min()} usable faces"
         )
 
     placement = place_points(
         built_in, projections[found], coefficients[found], sample.points[found], known
     )
+    _check_placement(placement, known, names, teacher.scheme)
     places = built_in.mean[placement.anchors] + placement.offsets
     mirror = scheme.mirror if scheme and scheme.mirror_pairs else infer_mirror(places)
     if mirror is not None and not is_symmetric(places, mirror):
         point = np.linalg.norm(places - places[mirror] * (-1, 1, 1), axis=1).argmax()
         raise DataError(
-            f"the scheme's mirror pairs do not suit the labels: {names[mirror[point]]} does not "
-            f"lie where the mirror image of {names[point]} does"
+            f"the scheme's mirror pairs do not suit the labels: the mirror image of {names[point]} "
+            f"is not {'itself' if mirror[point] == point else names[mirror[point]]}"
         )
     if mirror is not None:
         placement = symmetric(placement, built_in, teacher.scheme.mirror, mirror)
@@ -96,14 +101,30 @@ def find_layout(labels: Labels, scheme: Scheme | None, teacher: Model) -> Layout
     return Layout(whole, extended_model(built_in, placement), np.clip(1.3 * placement.noise, 2, 10))
 
 
+def _check_placement(
+    placement: Placement, known: dict[int, int], names: tuple[str, ...], built_in: Scheme
+) -> None:
+    if np.median(placement.noise) > _MAX_SCATTER:
+        raise DataError("the points keep to no place on the faces. Are they x and y, in one order?")
+    gaps = np.linalg.norm(placement.offsets, axis=1)
+    DataError.raise_any(
+        [
+            f"the scheme matches {names[point]} to {built_in.names[match]}, but it lies "
+            f"{gaps[point]:.0f} mm from there. Left and right are the subject's"
+            for point, match in known.items()
+            if gaps[point] > _MAX_GAP
+        ]
+    )
+
+
 def suits(model: ShapeModel, labels: Labels) -> bool:
     """Whether the labels are of this model's points, in its order."""
     if labels.points.shape[1] != len(model.paths):
         return False
     points = labels.points[:: len(labels) // 100 + 1]
-    fit = fit_faces(labelling_of(model), points)
+    fit = fit_faces(best_labelling(model, points), points)
     misses = np.ma.median(np.ma.masked_invalid(np.linalg.norm(fit.residuals, axis=2)), axis=0)
-    return bool(unfit_faces(model, fit).mean() < 0.5 and misses.max() < 12)
+    return bool(unfit_faces(model, fit).mean() < 0.5 and misses.max() < _MAX_SCATTER)
 
 
 def describe(scheme: Scheme, built_in: Scheme, anchors: Integers, offsets: Floats) -> str:
@@ -129,7 +150,7 @@ def _sample(points: Floats) -> Integers:
 def _find_faces(labels: Labels, teacher: Model) -> tuple[Floats, Floats]:
     """The teacher's projection and coefficients for each face, or NaN."""
     projections = np.full((len(labels), 2, 4), np.nan)
-    coefficients = np.full((len(labels), len(teacher.cascade.shape_model.basis)), np.nan)
+    coefficients = np.full((len(labels), len(teacher.shape_model.basis)), np.nan)
     for pixels, faces in labels.photos():
         for i in faces:
             points = labels.points[i, np.isfinite(labels.points[i, :, 0])]

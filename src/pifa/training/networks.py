@@ -57,6 +57,7 @@ def train_networks(
         earlier = cascade if index else None
         batches = LayerBatches(plan, faces, layout.mirror, non_faces, None, 0.6, earlier)
         tell = partial(progress, f"Training the {name} network")
+        tell(0, None)
         origin = (
             (before, start.shape_model) if start and isinstance(before, NetworkRegressor) else None
         )

@@ -5,21 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Floats, Integers, Pixels, joined
+from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.geometry.contour import sliding_points
 from pifa.geometry.fitted import (
     fitted_coefficients,
-    fitted_facing,
+    fitted_rotations,
     fitted_shapes,
 )
-from pifa.geometry.fitting import Fit, Labelling, best_labelling, fit_faces
-from pifa.geometry.visibility import HIDDEN_BELOW
+from pifa.geometry.fitting import Fit, best_labelling, fit_faces, with_frame
+from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.visibility import turned_logits
 from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, near_boxes
 from pifa.imaging.picture import Picture
 from pifa.labels import Labels
+from pifa.model import Model
 from pifa.training.augment import crop_of
-from pifa.training.checks import find_faults, usable_faces, without_stray_points
+from pifa.training.checks import check_on_faces, find_faults, usable_faces, without_stray_points
 from pifa.training.labels import Faces
 from pifa.training.matching import Layout
 from pifa.training.progress import Progress
@@ -49,10 +51,7 @@ def prepare(
     fit = fit_faces(labelling, labels.points)
     faults = find_faults(labels, scheme, model, labelling, fit)
     shapes = fitted_shapes(model, fit.coefficients)
-    turned = 1.0 * (fitted_facing(model, fit.projections) < HIDDEN_BELOW)
-    hidden, placed = labels.visible < 0.5, np.isfinite(labels.points[..., 0])
-    turned[hidden & ~placed] = 1
-    covered = np.where(placed & (turned == 0), hidden, np.nan)
+    turned, covered = _hidden(model, fit.projections, shapes, labels)
     groups = {group: i for i, group in enumerate(dict.fromkeys(labels.groups))}
     photos = np.array([groups[group] for group in labels.groups])
     faces = Faces([], fit.projections, shapes, labels.points, turned, covered, labels.boxes, photos)
@@ -69,6 +68,7 @@ def prepare(
         tiles += _non_faces(pixels, boxes[own], rng.poisson(_NON_FACES / len(labels)), rng)
 
     kept = usable_faces(labels, faults)
+    check_on_faces(labels.take(kept), boxes[kept], Model.load("default"))
     points = without_stray_points(labels, scheme, fit, kept)
     if not sliding_points(labelling.paths).any() and (jaw := sliding_points(model.paths)).any():
         # The labels are fixed on the head, so they say nothing of the outline.
@@ -87,24 +87,35 @@ def prepare(
     )
 
 
-def guided(faces: Faces, layout: Layout, guide: Cascade) -> Faces:
+def guided(faces: Faces, labels: Labels, layout: Layout, guide: Cascade) -> Faces:
     """Fitted again, also to a model's points: a few labels leave a head's pose and shape open."""
     model, seen = layout.model, []
     for image, box in zip(faces.images, face_boxes(faces.points), strict=True):
         estimate, update, _ = guide.run(Picture.of(image), guide.start(box[None]))
         seen.append(np.where(update.scores > 0.5, estimate.points[0, -FRAME:], np.nan))
-    mean, basis, paths, offsets, noise = best_labelling(model, faces.contour_points, layout.noise)
-    frame = np.arange(len(model.normals))[-FRAME:, None].repeat(paths.shape[1], axis=1)
-    added = frame, np.zeros((FRAME, 3)), np.full(FRAME, _GUIDE_NOISE)
-    labelling = Labelling._make([mean, basis, *joined((paths, offsets, noise), added)])
+    labelling = best_labelling(model, faces.contour_points, layout.noise)
+    labelling = with_frame(labelling, model, _GUIDE_NOISE)
     first = Fit(faces.projections, fitted_coefficients(model, faces.shapes), faces.contour_points)
     points = np.hstack([faces.contour_points, np.array(seen)])
     fit = fit_faces(labelling, points, fit_faces(labelling, points, first))
     fitted = np.isfinite(fit.projections[:, :1, :1])
-    return faces._replace(
-        projections=np.where(fitted, fit.projections, faces.projections),
-        shapes=np.where(fitted, fitted_shapes(model, fit.coefficients), faces.shapes),
+    projections = np.where(fitted, fit.projections, faces.projections)
+    shapes = np.where(fitted, fitted_shapes(model, fit.coefficients), faces.shapes)
+    turned, covered = _hidden(model, projections, shapes, labels)
+    return faces._replace(projections=projections, shapes=shapes, turned=turned, covered=covered)
+
+
+def _hidden(
+    model: ShapeModel, projections: Floats, shapes: Floats, labels: Labels
+) -> tuple[Floats, Floats]:
+    """`Faces.turned` and `Faces.covered`. A point that is labelled and not marked can be seen."""
+    hidden, placed = labels.visible < 0.5, np.isfinite(labels.points[..., 0])
+    views = zip(shapes, fitted_rotations(projections), strict=True)
+    logits = np.array(
+        [turned_logits(shape, turn, -model.normals @ turn[2]) for shape, turn in views]
     )
+    turned = (logits[:, : placed.shape[1]] > 0) | (hidden & ~placed)
+    return 1.0 * turned, np.where(placed & ~turned, hidden, np.nan)
 
 
 def _misplaced(box: Floats, pixels: Pixels) -> str | None:

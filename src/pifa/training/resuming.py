@@ -12,9 +12,11 @@ from pifa.cascade.stored import pack_layers, unpack_layers
 from pifa.geometry.windows import face_boxes
 from pifa.storage.archive import Archive
 from pifa.storage.files import replacing
-from pifa.training.coupled import Samples, Trainer, relative_errors
+from pifa.training.checkpoints import resuming
+from pifa.training.coupled import Samples, Trainer
 from pifa.training.labels import Faces
 from pifa.training.progress import Progress
+from pifa.training.scoring import relative_errors
 
 SAVE_EVERY = 10.0  # seconds
 
@@ -23,7 +25,8 @@ def run(
     trainer: Trainer, validation: Faces | None, checkpoint: Path | None, progress: Progress
 ) -> Cascade:
     if checkpoint and checkpoint.exists():
-        _restore(trainer, checkpoint)
+        with resuming(checkpoint):
+            _restore(trainer, checkpoint)
     stage, total, error = "Training the cascade", len(trainer.plan.steps), None
     progress(stage, len(trainer.cascade.regressors) / total, None)
     if validation:

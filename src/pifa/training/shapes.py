@@ -21,9 +21,17 @@ _MAX_MISFIT = 12.0  # mm: the matched points' mean distance from the built-in he
 
 
 def model_of_shapes(
-    shapes: Floats, places: list[str], scheme: Scheme, built_in: Layout, modes: int
+    shapes: Floats,
+    places: list[str],
+    scheme: Scheme,
+    built_in: Layout,
+    modes: int,
+    measured: Floats | None = None,
 ) -> tuple[Layout, int]:
-    """From (n,N,3) points in any unit, orientation and handedness. Also how many heads it used."""
+    """From (n,N,3) points in any unit, orientation and handedness. Also how many heads it used.
+
+    Without their `measured` (n,N,3) normals, those of the built-in head serve.
+    """
     count, usual = len(scheme), built_in.model
     if shapes.shape[1] != count:
         raise DataError(
@@ -39,8 +47,9 @@ def model_of_shapes(
     own, theirs = np.array(matches).T
     target = np.zeros((count, 3))
     target[own] = usual.mean[theirs]
-    heads, misfits = min(
-        (_placed(shapes * (1, 1, z), target, own) for z in (1, -1)),
+    handednesses = (1, -1) if measured is None else (1,)
+    heads, misfits, turns = min(
+        (_placed(shapes * (1, 1, z), target, own) for z in handednesses),
         key=lambda found: np.median(found[1]),
     )
     good = misfits < _MAX_MISFIT
@@ -57,12 +66,15 @@ def model_of_shapes(
         scheme = scheme.with_mirror(twins)
     normals = nearest_normals(mean)
     normals[own] = usual.normals[theirs]
+    if measured is not None:
+        normals = (measured @ turns.mT)[good].mean(axis=0)
     if scheme != built_in.scheme:
         heads = np.hstack([heads, np.tile(usual.mean[:FRAME], (len(heads), 1, 1))])
         normals = np.concatenate([normals, usual.normals])
     mirror = Layout(scheme, usual._replace(mean=heads.mean(axis=0), normals=normals)).mirror
     if mirror is not None:
         heads = np.concatenate([heads, heads[:, mirror] * (-1, 1, 1)])
+        normals = normals + normals[mirror] * (-1, 1, 1)
 
     # A jaw point slides over the built-in cheek, moved to start from it.
     paths = np.arange(count)[:, None].repeat(usual.paths.shape[1], axis=1)
@@ -79,12 +91,12 @@ def model_of_shapes(
     )
 
 
-def _placed(shapes: Floats, target: Floats, own: Integers) -> tuple[Floats, Floats]:
+def _placed(shapes: Floats, target: Floats, own: Integers) -> tuple[Floats, Floats, Floats]:
+    """The heads on the target, how far off they stay, and the rotations that took them there."""
     with np.errstate(all="ignore"):  # a head whose points coincide gets NaN, and is left out
-        heads = superimpose(shapes, target, own)[0]
-    return heads, np.nan_to_num(
-        np.linalg.norm(heads[:, own] - target[own], axis=2).mean(axis=1), nan=np.inf
-    )
+        heads, turns = superimpose(shapes, target, own)
+    misfits = np.linalg.norm(heads[:, own] - target[own], axis=2).mean(axis=1)
+    return heads, np.nan_to_num(misfits, nan=np.inf), turns
 
 
 def _steady(own: Integers, theirs: Integers) -> Integers:

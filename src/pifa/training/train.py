@@ -1,6 +1,5 @@
 """`pifa.train`: from a user's labels to a model."""
 
-import hashlib
 import logging
 import os
 from dataclasses import replace
@@ -11,21 +10,24 @@ from typing import Any
 import numpy as np
 
 from pifa.arrays import Flags, Integers
+from pifa.asm.asm import Asm
+from pifa.cascade.cascade import Cascade
 from pifa.errors import ModelError, OptionError
 from pifa.evaluation.measuring import measure
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.windows import FRAME
 from pifa.labels import Labels
 from pifa.model import Model, unpack_shapes
-from pifa.models import CHECKPOINT_SUFFIX, METHODS, find_model
+from pifa.models import METHODS, find_model
 from pifa.readers.labels import Data, read_labels
 from pifa.readers.schemes import read_scheme
 from pifa.storage.archive import blaming, read_archive
-from pifa.storage.files import make_folder
+from pifa.training.asm import train_asm
 from pifa.training.cards import inherited_card
+from pifa.training.checkpoints import checkpoint_files
 from pifa.training.checks import check_counts
 from pifa.training.matching import Layout, find_layout, suits
-from pifa.training.preparing import Prepared, guided, prepare
+from pifa.training.preparing import guided, prepare
 from pifa.training.presets import PRESETS, train_features, with_modes_of
 from pifa.training.progress import Progress, silent
 
@@ -56,7 +58,7 @@ def train(
 
     Args:
         data: labels in any format that pifa reads, `Labels`, or (images, points).
-        method: "linear" (the default), "fern" or "network" (the default with `start`).
+        method: "linear" (the default), "fern", "asm" or "network" (the default with `start`).
         scheme: a scheme file or name. Without one, it is inferred from the labels.
         start: a network model to fine-tune.
         shape_model: a file from `pifa shape-model`, to take the scheme and 3D model from.
@@ -81,10 +83,10 @@ def train(
         labels = labels.in_order((given or base.scheme).names)
     check_counts(labels, given, source)
     layout = layout or _layout(labels, given, base)
-    prepared = prepare(labels, with_modes_of(preset, layout), progress, rng)
-    layout, faces, non_faces, _ = prepared
+    layout, faces, non_faces, kept = prepare(labels, with_modes_of(preset, layout), progress, rng)
+    labels = labels.take(kept)
     if start is not None and len(layout.model.normals) > FRAME:
-        faces = guided(faces, layout, base.cascade)
+        faces = guided(faces, labels, layout, base.cascade)
     held = _held_out(faces.photos, validation, rng)
     learned = faces.take(np.flatnonzero(~held))
     checked = faces.take(np.flatnonzero(held)) if held.any() else None
@@ -97,24 +99,20 @@ def train(
         "steps": steps,
         "seed": seed,
     }
-    run = _fingerprint(prepared, settings, None if start is None else base.card)
-    if checkpoints is not None:
-        make_folder(Path(checkpoints))
+    origin = None if start is None else base.cascade
+    checkpoint = checkpoint_files(checkpoints, settings, layout, learned, origin)
 
-    def checkpoint(stage: str) -> Path | None:
-        return (
-            None if checkpoints is None else Path(checkpoints, f"{run}-{stage}{CHECKPOINT_SUFFIX}")
-        )
-
-    if method == "network":
+    core: Cascade | Asm
+    if method == "asm":
+        core = train_asm(layout, learned, non_faces, seed, checkpoint(method), progress)
+    elif method == "network":
         from pifa.training.networks import train_networks
 
-        origin = None if start is None else base.cascade
-        cascade = train_networks(
+        core = train_networks(
             layout, learned, checked, non_faces, origin, steps, seed, checkpoint, progress
         )
     else:
-        cascade = train_features(
+        core = train_features(
             method, preset, layout, learned, checked, non_faces, seed, checkpoint(method), progress
         )
 
@@ -122,9 +120,9 @@ def train(
     card = inherited_card(
         Path(source).name, len(learned.images), settings, base.card, start is not None, shape_card
     )
-    model = Model(layout.scheme, cascade, replace(base.detector, threshold=threshold), card)
+    model = Model(layout.scheme, core, replace(base.detector, threshold=threshold), card)
     if held.any():
-        report = measure(model, labels.take(prepared.kept[held]), search=False).report
+        report = measure(model, labels.take(np.flatnonzero(held)), search=False).report
         model.card["measured"] = {"validation": report.rounded()}
     return model
 
@@ -142,7 +140,10 @@ def _check_options(
     for fine, fault in (
         (method in METHODS, f"method must be one of {', '.join(METHODS)}, not {method!r}"),
         (preset in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {preset!r}"),
-        (preset == "best" or not network, "the paper's preset is for linear and fern models"),
+        (
+            preset == "best" or method in ("linear", "fern"),
+            "the paper's preset is for linear and fern models",
+        ),
         (network or not tuned, "only a network can be fine-tuned"),
         (network or steps is None, "steps are for networks only"),
         (not (tuned and shaped), "a network that is fine-tuned keeps its own shape model"),
@@ -182,9 +183,9 @@ def _own_shapes(source: Source) -> tuple[Layout, dict[str, Any]]:
 
 
 def _layout(labels: Labels, given: Scheme | None, base: Model) -> Layout:
-    teacher, model = Model.load("default"), base.cascade.shape_model
+    teacher, model = Model.load("default"), base.shape_model
     framing = model.basis[:, : len(model.normals)][:, -FRAME:]
-    shares_modes = np.array_equal(framing, teacher.cascade.shape_model.basis[:, :FRAME])
+    shares_modes = np.array_equal(framing, teacher.shape_model.basis[:, :FRAME])
     is_built_in = shares_modes and base.scheme == teacher.scheme
     if not is_built_in and given in (None, base.scheme) and suits(model, labels):
         return Layout(base.scheme, model)
@@ -196,15 +197,3 @@ def _layout(labels: Labels, given: Scheme | None, base: Model) -> Layout:
 def _held_out(photos: Integers, share: float, rng: np.random.Generator) -> Flags:
     distinct = np.unique(photos)
     return np.isin(photos, rng.permutation(distinct)[: round(share * len(distinct))])
-
-
-def _fingerprint(prepared: Prepared, *settings: object) -> str:
-    """Of all that decides a run, so that none goes on from another's checkpoint."""
-    digest = hashlib.sha256(repr(settings).encode())
-    for array in (
-        *prepared.faces.images,
-        prepared.faces.contour_points.round(3),
-        prepared.layout.model.mean.round(3),
-    ):
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:12]

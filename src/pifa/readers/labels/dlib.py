@@ -1,5 +1,6 @@
 """dlib's imglab XML. Its points are on the pixels as stored, whatever the EXIF orientation."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
@@ -22,8 +23,7 @@ class _Box(NamedTuple):
 def read_dlib(path: Path, folder: Path | None) -> Labels:
     boxes = [box for box in _parse(path) if box.parts and box.attributes.get("ignore") != "1"]
     found = {part.get("name", "") for box in boxes for part in box.parts}
-    # dlib orders names as text, so "10" comes before "2". People who number their parts do not.
-    names = sorted(found, key=int if all(map(str.isdecimal, found)) else None)
+    names = _in_order(found)
     items = Items()
     for box in boxes:
         with items.reading(place := f"{path}, the box on line {box.line}"):
@@ -43,6 +43,16 @@ def read_dlib(path: Path, folder: Path | None) -> Labels:
             edges = layout.box_upright(np.array([left, top, left + width - 1, top + height - 1]))
             items.append(Item(place, image, layout.upright(points), box=edges))
     return items.labels(path, names=tuple(names))
+
+
+def _in_order(names: set[str]) -> list[str]:
+    """dlib orders names as text, so "10" comes before "2". People who number parts do not."""
+    if names and all(map(str.isdecimal, names)):
+        by_number = {int(name): name for name in names}
+        run = range(min(by_number), max(by_number) + 1)
+        if len(by_number) == len(names) >= 0.9 * len(run):  # a small gap is a point never labelled
+            return [by_number.get(i, str(i)) for i in run]
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
 
 
 def _parse(path: Path) -> list[_Box]:

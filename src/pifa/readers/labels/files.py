@@ -45,18 +45,18 @@ class PhotosByStem:
 
     def __init__(self, files: Iterable[File]) -> None:
         self._photos: dict[str, list[File]] = defaultdict(list)
+        self._folders: set[str] = set()
         for file in files:
             if file.suffix.lower() in SUFFIXES:
                 self._photos[file.stem.lower()].append(file)
-
-    def __contains__(self, label: File) -> bool:
-        return label.stem.lower() in self._photos
+                self._folders.add(str(file.parent))
 
     def __getitem__(self, label: File) -> File:
-        """The one beside it, or the only one. `a_2.pts` may be the second face in `a.jpg`."""
+        """It is beside the label, unless no photo is. `a_2.pts` may be a face in `a.jpg`."""
+        folder = str(label.parent)
         for stem in label.stem.lower(), re.sub(r"_\d+$", "", label.stem.lower()):
             photos = self._photos.get(stem, [])
-            photos = [p for p in photos if str(p.parent) == str(label.parent)] or photos
+            photos = [p for p in photos if str(p.parent) == folder or folder not in self._folders]
             if len(photos) == 1:
                 return photos[0]
             if photos:

@@ -38,11 +38,19 @@ class Items(list[Item]):
         except DataError as error:
             self.faults.append(str(error))
 
+    def usual_count(self, counts: list[tuple[str, int]]) -> int:
+        """How many points every place has. Otherwise, or after any other fault, raise them all."""
+        usual = statistics.mode([count for _, count in counts] or [0])
+        odd = [
+            f"{at}: has {count} points, but most have {usual}"
+            for at, count in counts
+            if count != usual
+        ]
+        DataError.raise_any(self.faults + odd)
+        return usual
+
     def labels(self, source: object, **more: Any) -> Labels:
-        usual = statistics.mode([len(item.points) for item in self] or [0])
-        wrong = [item for item in self if len(item.points) != usual]
-        counts = [f"{i.place}: has {len(i.points)} points, but most have {usual}" for i in wrong]
-        DataError.raise_any(self.faults + counts)
+        usual = self.usual_count([(item.place, len(item.points)) for item in self])
         if not usual:
             raise DataError(f"{source}: holds no labelled points")
         places, images, points, visible, boxes = zip(*self, strict=True)

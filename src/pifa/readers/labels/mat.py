@@ -1,6 +1,7 @@
 """300W-LP and AFLW2000-3D as distributed: a photo and a MATLAB file for each face."""
 
 import io
+import os
 import re
 from typing import Any
 
@@ -17,9 +18,10 @@ _POINTS = 68
 
 def read_mats(files: list[File], others: list[File]) -> Labels:
     photos, items, depths, angles, groups = PhotosByStem(others), Items(), [], [], []
+    root = os.path.commonpath([str(file.parent) for file in files])
     for file in files:
         # The sets also hold code and its data, the points' own files, and mirrored copies.
-        if re.search(r"_pts$", file.stem) or re.search(r"(^|[/\\])Code[/\\]|_Flip[/\\]", str(file)):
+        if re.search(r"[/\\]Code[/\\]|_Flip[/\\]|_pts.mat$", str(file)[len(root) :]):
             continue
         with items.reading(file):
             fields = _load(file, "pt3d_68", "Pose_Para")

@@ -1,6 +1,7 @@
 """iBUG's `.pts`: one file a face, with 1-based points."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,11 @@ def read_pts_files(files: list[File], others: list[File]) -> Labels:
         with items.reading(file):
             points, visible = _unmask(read_rows(file, 2))
             items.append(Item(str(file), photos[file], points - 1, visible))
-    return items.labels(files[0].parent)
+    labels = items.labels(files[0].parent)
+    # Only a set that marks some points as hidden says that the others can be seen.
+    return (
+        labels if (labels.visible == 0).any() else replace(labels, visible=labels.visible * np.nan)
+    )
 
 
 def read_rows(file: File, columns: int) -> Floats:
@@ -43,14 +48,13 @@ def read_rows(file: File, columns: int) -> Floats:
     return np.array(rows)
 
 
-def _unmask(points: Floats) -> tuple[Floats, Floats | None]:
+def _unmask(points: Floats) -> tuple[Floats, Floats]:
     """MERL-RAV writes a point that is turned away as (-1, -1), and a covered one as (-x, -y)."""
     turned, negative = (points == -1).all(axis=1), (points < 0).all(axis=1)
-    if not negative.any():
-        return points, None
-    # A face may also just cross the image's corner. Then other points lie past one edge only.
+    # A face may also just cross the image's corner. Then other points lie past each edge.
     rest = points[~negative & np.isfinite(points).all(axis=1)]
-    reach = np.ptp(rest, axis=0).max() / 2 if (rest < 0).any() else 0
+    reach = np.ptp(rest, axis=0).max() / 2 if (rest < 0).any(axis=0).all() else 0
     covered = negative & ~turned & (points.min(axis=1) < -reach)
+    visible = np.where(np.isnan(points[:, 0]), np.nan, ~(turned | covered))
     points = np.where(turned[:, None], np.nan, np.where(covered[:, None], -points, points))
-    return points, 1.0 - (turned | covered)
+    return points, visible

@@ -1,0 +1,93 @@
+"""An orthographic rasteriser with depth. It needs no display and no GPU."""
+
+import math
+
+import numpy as np
+
+from pifa.arrays import Floats, Integers, Pixels
+from pifa.compiled import kernel
+from pifa.scans.mesh import Mesh
+
+BACKGROUND = 128
+_LIGHT = np.array([0.0, -0.4, -0.92])  # from the camera, and a little above it
+_AMBIENT = 0.6
+
+
+def render(mesh: Mesh, camera: Floats, size: int) -> tuple[Pixels, Floats]:
+    """(size,size,3) RGB, and (size,size) depths that are infinite where there is no surface.
+
+    `camera` (3,4) takes a vertex to its x and y in pixels, and its depth in the same unit.
+    """
+    image = np.full((size, size, 3), BACKGROUND, np.uint8)
+    depths, turn = np.full((size, size), np.inf), camera[:, :3] / np.linalg.norm(camera[0, :3])
+    seen = mesh.vertices @ camera[:, :3].T + camera[:, 3]
+    light = _AMBIENT + (1 - _AMBIENT) * np.abs(mesh.normals @ (_LIGHT @ turn))
+    for part in mesh.parts:
+        _draw(seen, light, *part, image, depths)
+    return image, depths
+
+
+@kernel
+def _draw(
+    seen: Floats,
+    light: Floats,
+    triangles: Integers,
+    paint: Floats,
+    texture: Pixels,
+    image: Pixels,
+    depths: Floats,
+) -> None:
+    last, colour = len(image) - 1.0, np.empty(4)
+    for face in range(len(triangles)):
+        a, b, c = triangles[face, 0], triangles[face, 1], triangles[face, 2]
+        xa, xb, xc, ya, yb, yc = (
+            seen[a, 0],
+            seen[b, 0],
+            seen[c, 0],
+            seen[a, 1],
+            seen[b, 1],
+            seen[c, 1],
+        )
+        left, right = max(np.ceil(min(xa, xb, xc)), 0.0), min(np.floor(max(xa, xb, xc)), last)
+        top, bottom = max(np.ceil(min(ya, yb, yc)), 0.0), min(np.floor(max(ya, yb, yc)), last)
+        area = (xb - xa) * (yc - ya) - (xc - xa) * (yb - ya)
+        if not (left <= right and top <= bottom and 0 < abs(area) < math.inf):  # NaN fails too
+            continue
+        for y in range(int(top), int(bottom) + 1):
+            for x in range(int(left), int(right) + 1):
+                wb = ((x - xa) * (yc - ya) - (xc - xa) * (y - ya)) / area
+                wc = ((xb - xa) * (y - ya) - (x - xa) * (yb - ya)) / area
+                wa = 1 - wb - wc
+                depth = wa * seen[a, 2] + wb * seen[b, 2] + wc * seen[c, 2]
+                if min(wa, wb, wc) < -1e-9 or not depth < depths[y, x]:
+                    continue
+                for i in range(paint.shape[2]):
+                    colour[i] = (
+                        wa * paint[face, 0, i] + wb * paint[face, 1, i] + wc * paint[face, 2, i]
+                    )
+                colour[3] = 255
+                if paint.shape[2] == 2:
+                    _look_up(texture, colour[0], colour[1], colour)
+                if colour[3] > 127:
+                    depths[y, x], lit = depth, wa * light[a] + wb * light[b] + wc * light[c]
+                    for i in range(3):
+                        image[y, x, i] = min(lit * colour[i] + 0.5, 255)
+
+
+@kernel
+def _look_up(texture: Pixels, u: float, v: float, colour: Floats) -> None:
+    """Bilinear, in a texture that repeats."""
+    height, width = texture.shape[:2]
+    x, y = (u - np.floor(u)) * width - 0.5, (v - np.floor(v)) * height - 0.5
+    x, y = min(x, width - 1) if x > 0 else 0.0, min(y, height - 1) if y > 0 else 0.0
+    left, top = int(x), int(y)
+    right, bottom, across, down = (
+        min(left + 1, width - 1),
+        min(top + 1, height - 1),
+        x - left,
+        y - top,
+    )
+    for i in range(4):
+        upper = (1 - across) * texture[top, left, i] + across * texture[top, right, i]
+        lower = (1 - across) * texture[bottom, left, i] + across * texture[bottom, right, i]
+        colour[i] = (1 - down) * upper + down * lower
