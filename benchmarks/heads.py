@@ -37,11 +37,9 @@ def facekit_heads(data: Path, dlib: Dlib, count: int) -> Iterator[tuple[trimesh.
     kit, anatomy = (
         dict(np.load(data / f"ict-facekit/{name}.npz")) for name in ("ict_facekit", "anatomical68")
     )
-    archive, yunet, rng = (
-        zipfile.ZipFile(data / "london/images.zip"),
-        YuNet(data),
-        np.random.default_rng(0),
-    )
+    archive = zipfile.ZipFile(data / "london/images.zip")
+    yunet = YuNet(data)
+    rng = np.random.default_rng(0)
     names = [
         name
         for name in archive.namelist()

@@ -112,10 +112,8 @@ def main() -> None:
     for name, model in models.items():
         started, (seconds, gigabytes) = time.perf_counter(), model.card["cost"]
         errors(model, test)
-        speed, mape = (
-            round(len(test) / (time.perf_counter() - started)),
-            np.nanmean(found[name]) * box_sides(test.boxes[0]) / 100,
-        )
+        speed = round(len(test) / (time.perf_counter() - started))
+        mape = np.nanmean(found[name]) * box_sides(test.boxes[0]) / 100
         rows[name] = [nme(found[name]), mape, speed, f"{seconds:.0f} s, {gigabytes:.1f} GB"]
     table("Model", ["NME", "MAPE", "Faces a second", "Training"], rows)
     by_yaw = {name: [nme(own[bins == i]) for i in range(5)] for name, own in found.items()}

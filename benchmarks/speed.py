@@ -57,11 +57,9 @@ def main() -> None:
     options.add_argument("--mediapipe", metavar="PYTHON", help="a Python that has MediaPipe")
     arguments = options.parse_args()
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    aligner, dlib, yunet = (
-        pifa.Aligner(arguments.model),
-        Dlib(arguments.dlib),
-        YuNet(arguments.data),
-    )
+    aligner = pifa.Aligner(arguments.model)
+    dlib = Dlib(arguments.dlib)
+    yunet = YuNet(arguments.data)
     labels = in_memory(
         pifa.read_labels(arguments.data / "aflw2000/AFLW2000.zip").take(range(PHOTOS))
     )

@@ -101,10 +101,8 @@ def facekit_surface(folder: Path, model: ShapeModel) -> Floats:
     head = np.concatenate([landmarks, kit["neutral"][:SKIN_VERTICES]]) * TO_OUR_AXES
     skin = superimpose(head[None], model.mean, STEADY_POINTS)[0][0, len(landmarks) :]
     front = skin[(skin[:, 0] >= 0) & (skin[:, 2] < model.mean[0, 2] + 30) & (skin[:, 1] < 110)]
-    points, triangles = (
-        front[farthest_points(front, SURFACE_POINTS)],
-        kit["triangles"][:SKIN_TRIANGLES],
-    )
+    points = front[farthest_points(front, SURFACE_POINTS)]
+    triangles = kit["triangles"][:SKIN_TRIANGLES]
     patches = np.linalg.norm(skin[triangles].mean(axis=1) - points[:, None], axis=2) < NORMAL_RADIUS
     half = np.stack([points, patch_normals(skin, triangles, patches.astype(float))])
     return np.hstack([half, half * (-1, 1, 1)])

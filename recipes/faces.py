@@ -8,10 +8,7 @@ from PIL import Image
 
 from pifa.arrays import Flags, Floats, Pixels
 from pifa.geometry.contour import sliding_points
-from pifa.geometry.fitted import (
-    fitted_facing,
-    fitted_shapes,
-)
+from pifa.geometry.fitted import fitted_facing, fitted_shapes
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.scheme import AFLW_FROM_68, Scheme
 from pifa.geometry.shape_model import ShapeModel
@@ -84,10 +81,8 @@ def labelled_faces(
     turned[:, jaw] = facing[:, jaw] < HIDDEN_BELOW
 
     shapes = fitted_shapes(model, fit.coefficients)
-    no_boxes, photos = (
-        np.full((len(images), 4), np.nan),
-        np.unique(aflw["photo"], return_inverse=True)[1],
-    )
+    no_boxes = np.full((len(images), 4), np.nan)
+    photos = np.unique(aflw["photo"], return_inverse=True)[1]
     photos = np.r_[photos, photos.max() + 1 + np.arange(len(frontal_images))]
     faces = Faces(images, fit.projections, shapes, points68, turned, covered, no_boxes, photos)
     lengths = np.ma.masked_invalid(np.linalg.norm(fit.residuals, axis=2))

@@ -101,10 +101,8 @@ class Labels:
                 )
             return self
         order = [names.index(name) for name in self.names]
-        points, visible = (
-            np.full((len(self), len(names), 2), np.nan),
-            np.full((len(self), len(names)), np.nan),
-        )
+        points = np.full((len(self), len(names), 2), np.nan)
+        visible = np.full((len(self), len(names)), np.nan)
         points[:, order], visible[:, order] = self.points, self.visible
         return replace(self, points=points, visible=visible, names=names)
 

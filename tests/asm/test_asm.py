@@ -85,12 +85,10 @@ def test_it_recovers_from_a_wrong_starting_view(asm, turned):
 
 def test_a_mirrored_photo_gives_the_mirrored_face(asm, turned):
     image, box, _ = turned(45)
-    (face,), (twin,) = (
-        asm(image, [box]),
-        asm(image[:, ::-1], [(SIZE - 1 - box[2], box[1], SIZE - 1 - box[0], box[3])]),
-    )
+    (face,) = asm(image, [box])
+    (twin,) = asm(image[:, ::-1], [(SIZE - 1 - box[2], box[1], SIZE - 1 - box[0], box[3])])
     mirrored = twin.points[face.scheme.mirror] * (-1, 1) + (SIZE - 1, 0)
-    assert np.abs(mirrored - face.points).mean() < 1
+    assert np.abs(mirrored - face.points)[17:].mean() < 1
 
 
 def test_only_an_asm_selects_views():

@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 
 from pifa.geometry.contour import slide
-from pifa.geometry.fitted import (
-    fitted_rotations,
-    fitted_shapes,
-)
+from pifa.geometry.fitted import fitted_rotations, fitted_shapes
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.pose import angles_from_rotation, rotation_from_angles
 from pifa.geometry.shape_model import synthesize

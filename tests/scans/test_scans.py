@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import trimesh
@@ -9,6 +11,8 @@ import pifa
 from pifa.cli import app
 from pifa.geometry.pose import rotation_from_angles
 from pifa.model import unpack_shapes
+from pifa.readers.meshes import read_mesh
+from pifa.scans.batch import output_files
 from pifa.scans.estimating import Sightings, estimate_points
 from pifa.scans.mesh import Mesh, Part
 from pifa.scans.render import BACKGROUND, render
@@ -21,7 +25,7 @@ def run(folder, *arguments):
 
 
 def marks(folder, name):
-    return np.loadtxt(folder / "marks" / f"{name}.csv", delimiter=",", skiprows=1)
+    return np.loadtxt(folder / "marks" / f"{name}.landmarks.csv", delimiter=",", skiprows=1)
 
 
 def test_the_nearest_surface_is_drawn_with_its_depth_and_texture():
@@ -29,10 +33,8 @@ def test_the_nearest_surface_is_drawn_with_its_depth_and_texture():
         [[(255, 0, 0, 255)] * 8 + [(0, 0, 255, 255)] * 4 + [(0, 0, 0, 0)] * 4], np.uint8
     )
     corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
-    square, both = (
-        np.array([(0, 1, 2), (0, 2, 3)], np.int32),
-        np.c_[16 * corners - 0.5, 4 * corners[:, 0]],
-    )
+    square = np.array([(0, 1, 2), (0, 2, 3)], np.int32)
+    both = np.c_[16 * corners - 0.5, 4 * corners[:, 0]]
     green = np.tile(np.float32([0, 200, 0]), (2, 3, 1))
     parts = Part(square, corners[square], texture), Part(square + 4, green, texture)
     mesh = Mesh(np.r_[both, np.c_[16 * corners - 0.5, [9] * 4]], parts)
@@ -87,9 +89,29 @@ def test_one_scan_in_any_frame_gives_landmarks_and_no_model(bust, tmp_path, rng,
         marks(tmp_path, "head") - trimesh.transform_points(bust[1], placing), axis=1
     )
     assert errors[17:].mean() < 4 and not (tmp_path / "shapes.pifa").exists()
-    assert Image.open(tmp_path / "marks/head.jpg").size == (1536, 512)
-    run(tmp_path, path)
-    assert (tmp_path / "marks/head-2.csv").exists()
+    assert Image.open(tmp_path / "marks/head.landmarks.jpg").size == (1536, 512)
+    assert "exists" in str(run(tmp_path, path).exception)
+    assert "nope: is not a scan" in str(run(tmp_path, path, "nope", "--overwrite").exception)
+
+
+@pytest.mark.parametrize("written", ["T.PNG", '-s 1 1 1 -o 0 -0.0 0 "t.png"', "C:\\scans\\t.png"])
+def test_a_texture_is_found_as_tools_name_it(bust, tmp_path, written):
+    bust[0].export(path := tmp_path / "head.obj")
+    wanted = read_mesh(path).parts[0].texture
+    next(tmp_path.glob("*.png")).rename(tmp_path / "t.png")
+    material = next(tmp_path.glob("*.mtl"))
+    material.write_text(material.read_text().replace("material_0.png", written))
+    np.testing.assert_array_equal(read_mesh(path).parts[0].texture, wanted)
+    (tmp_path / "t.png").write_text("junk")
+    with pytest.raises(pifa.DataError, match="is damaged"):
+        read_mesh(path)
+
+
+def test_scans_of_one_name_get_their_own_outputs():
+    tables, _ = zip(
+        *output_files([*map(Path, ["d/a/x.ply", "d/b/x.ply", "d/b/x.obj"])], Path("o")), strict=True
+    )
+    assert [table.as_posix()[:-14] for table in tables] == ["o/a/x", "o/b/x.ply", "o/b/x.obj"]
 
 
 def test_bad_scans_are_named_and_the_others_make_a_model(
@@ -122,6 +144,7 @@ def test_bad_scans_are_named_and_the_others_make_a_model(
     ):
         assert fault in result.stderr
     assert result.exit_code == 1
+    assert "\n,,\n" in (tmp_path / "marks/holed.landmarks.csv").read_text()
     _, model, card = unpack_shapes(read_archive(tmp_path / "shapes.pifa"))
     assert np.linalg.norm(model.mean[17:68] - shape_model.mean[17:68], axis=1).mean() < 5
     assert np.median((model.normals * shape_model.normals).sum(axis=1)) > 0.9

@@ -106,10 +106,8 @@ def test_an_interrupted_run_resumes_and_spares_the_old_model(
 ):
     folder, output, learned = write_pts(tmp_path / "set", *labelled), tmp_path / "m.pifa", []
     output.write_bytes(b"old")
-    command, learn = (
-        ["train", str(folder), "-o", str(output), "--overwrite"],
-        presets.Trainer._learn,
-    )
+    command = ["train", str(folder), "-o", str(output), "--overwrite"]
+    learn = presets.Trainer._learn
 
     def interrupting(trainer, *arguments):
         learned.append(len(trainer.cascade.regressors))

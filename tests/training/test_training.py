@@ -101,10 +101,8 @@ def test_augmented_labels_stay_on_the_picture(aligner, faces, rng):
 
 def test_int8_computes_what_the_float_network_does(rng):
     torch.manual_seed(0)
-    scaling, pixels = (
-        (rng.normal(size=6), np.full(6, 50)),
-        rng.integers(0, 256, (64, 32, 32, 3), np.uint8),
-    )
+    scaling = (rng.normal(size=6), np.full(6, 50))
+    pixels = rng.integers(0, 256, (64, 32, 32, 3), np.uint8)
     network = ConvNet(CONVS, *scaling)
     for _ in range(30):
         network(pixels)

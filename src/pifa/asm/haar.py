@@ -30,10 +30,8 @@ def planes_of(pixels: Pixels, bgr: bool, window: Floats, size: int, flipped: boo
     crops = sample(pixels, bgr, window.reshape(1, 4), size)
     standardize(crops)
     channels = _channels(crops[0], flipped)
-    planes, sums = (
-        np.zeros((PLANES, size, size), np.uint8),
-        np.zeros((size + 1, size + 1), np.int32),
-    )
+    planes = np.zeros((PLANES, size, size), np.uint8)
+    sums = np.zeros((size + 1, size + 1), np.int32)
     for channel in range(_CHANNELS):
         for y in range(size):
             along = 0

@@ -49,13 +49,11 @@ def best_places(
     for i in range(len(places)):
         if not searched[i]:
             continue
-        u, v, best, column, row = (
-            places[i, 0] - origins[i, 0],
-            places[i, 1] - origins[i, 1],
-            -math.inf,
-            0,
-            0,
-        )
+        u = places[i, 0] - origins[i, 0]
+        v = places[i, 1] - origins[i, 1]
+        best = -math.inf
+        column = 0
+        row = 0
         for y in range(SPAN):
             for x in range(SPAN):
                 value = maps[i, y, x] - ((x - u) ** 2 + (y - v) ** 2) / (2 * spread * spread)

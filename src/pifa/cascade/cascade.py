@@ -113,11 +113,9 @@ def _settle(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """An estimate's fields, with the projections recomposed in place."""
     faces, count = len(projections), len(normals)
-    points, facing, rotation = (
-        np.empty((faces, count, 2)),
-        np.empty((faces, count)),
-        np.empty((3, 3)),
-    )
+    points = np.empty((faces, count, 2))
+    facing = np.empty((faces, count))
+    rotation = np.empty((3, 3))
     for face in range(faces):
         compose(decompose(projections[face], rotation), rotation, projections[face])
         project(projections[face], synthesize(mean, basis, coefficients[face], count), points[face])

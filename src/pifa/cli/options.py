@@ -26,6 +26,6 @@ def check_output(path: Path, overwrite: bool) -> None:
     if path.is_dir():
         raise OutputError(f"{path}: is a folder")
     if path.exists() and not overwrite:
-        raise OutputError(f"{path}: exists. Give another name, or --overwrite")
+        raise OutputError(f"{path}: exists. Give another place, or --overwrite")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise OutputError(f"{path}: its folder is missing, or cannot be written to")

@@ -63,7 +63,7 @@ def shape_model(
                 "scans get the scheme of --model, so --scheme is for landmark sets only"
             )
         teacher = (aligner := Aligner(model)).model
-        good = _mark(scans, aligner, landmarks)
+        good = _mark(scans, aligner, landmarks, overwrite)
         if len(good) < MIN_HEADS:
             say(f"no shape model is built, as that needs {MIN_HEADS} good scans.")
             raise typer.Exit(int(len(good) < len(scans)))
@@ -82,15 +82,23 @@ def shape_model(
     raise typer.Exit(int(heads < len(scans)))
 
 
-def _mark(scans: list[Path], aligner: "Aligner", folder: Path) -> dict[str, "Landmarks"]:
+def _mark(
+    scans: list[Path], aligner: "Aligner", folder: Path, overwrite: bool
+) -> dict[str, "Landmarks"]:
     """The good ones' landmarks. What is wrong with each of the others is said."""
-    from pifa.scans.batch import mark_scans
+    from pifa.aligner import Aligner
+    from pifa.scans.batch import mark_scan, output_files
 
-    good, written = {}, 0
-    results = mark_scans(with_progress(scans, "Marking scans"), aligner, folder)
-    for path, found in zip(scans, results, strict=True):
-        if isinstance(found, DataError):
-            say(str(found))
+    outputs, finder, good, written = output_files(scans, folder), Aligner(), {}, 0
+    for file in (file for pair in outputs for file in pair if file.exists()):
+        check_output(file, overwrite)
+    for path, (table, picture) in with_progress(
+        [*zip(scans, outputs, strict=True)], "Marking scans"
+    ):
+        try:
+            found = mark_scan(path, table, picture, aligner, finder)
+        except DataError as error:
+            say(str(error))
             continue
         written += 1
         if found.fault:

@@ -33,10 +33,8 @@ def find_leaders(squares: Floats, nested: bool) -> Integers:
         leaders[i] = i
         for rank in range(count):
             other = leading[rank]
-            small, large = (
-                min(squares[i, 2], squares[other, 2]),
-                max(squares[i, 2], squares[other, 2]),
-            )
+            small = min(squares[i, 2], squares[other, 2])
+            large = max(squares[i, 2], squares[other, 2])
             shared = 1.0
             for axis in range(2):
                 apart = abs(squares[i, axis] - squares[other, axis])

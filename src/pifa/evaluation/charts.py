@@ -14,10 +14,8 @@ _YAW_EDGES = np.array([-75, -45, -15, 15, 45, 75])
 
 
 def cumulative_error(measured: Measured) -> bytes:
-    axes, errors = (
-        _axes("NME, % of the box", "Faces with less error, %"),
-        np.nanmean(measured.errors, axis=1),
-    )
+    axes = _axes("NME, % of the box", "Faces with less error, %")
+    errors = np.nanmean(measured.errors, axis=1)
     axes.step(
         np.r_[0, np.sort(errors), 1e3],
         np.r_[np.linspace(0, 100, len(errors) + 1), 100],

@@ -107,10 +107,8 @@ def measure(
         )
         for i, (truth, box) in enumerate(zip(labels.points, boxes, strict=True))
     ]
-    hidden, marked = (
-        np.array([face.visibility < 0.5 for face in faces]),
-        np.isfinite(labels.visible),
-    )
+    hidden = np.array([face.visibility < 0.5 for face in faces])
+    marked = np.isfinite(labels.visible)
     truly_hidden = labels.visible[marked] < 0.5
     rotations = np.array([face.pose.rotation for face in faces])
     report = Report(

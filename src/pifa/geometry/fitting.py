@@ -157,10 +157,8 @@ def refine(
     for step in range(steps + 1):
         scale = decompose(projection, rotation)
         shape = synthesize(mean, basis, modes, len(mean))
-        shares, marked = (
-            outline_weights(projection, shape, paths),
-            slide(projection, shape, paths, offsets),
-        )
+        shares = outline_weights(projection, shape, paths)
+        marked = slide(projection, shape, paths, offsets)
         project(projection, marked, left)
         for i in range(len(labels)):
             for axis in range(2):

@@ -1,96 +1,157 @@
 """Textured meshes from OBJ, PLY and GLB files, through trimesh."""
 
+import io
+import logging
+import re
 from collections.abc import Iterable
 from importlib.util import find_spec
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from pifa.arrays import Floats, Pixels
-from pifa.errors import OptionError
+from pifa.errors import DataError, OptionError
 from pifa.readers.labels.files import blaming, list_files
 from pifa.scans.mesh import Mesh, Part
 
 SUFFIXES = ".obj", ".ply", ".glb", ".gltf"
 _TEXTURE_SIDE = 1024  # a render shows less, and would alias with more
 _NO_TEXTURE = np.zeros((1, 1, 4), np.uint8)
+# What trimesh would pass over, leaving a wrong picture.
+_UNREAD = rb"KHR_texture_transform|KHR_draco_mesh_compression|EXT_meshopt_compression"
 
 
 def find_meshes(paths: Iterable[Path]) -> list[Path]:
-    """The mesh files among these, and in and below those that are folders."""
-    files = (file for path in paths for file in (list_files(path) if path.is_dir() else [path]))
-    return list(dict.fromkeys(Path(str(file)) for file in files if file.suffix.lower() in SUFFIXES))
+    """The mesh files among these, and in those that are folders. If there are any, all must be."""
+    found = {}
+    for path in paths:
+        files = list_files(path) if path.is_dir() else [path]
+        found[path] = [Path(str(file)) for file in files if file.suffix.lower() in SUFFIXES]
+    meshes = list(dict.fromkeys(file for files in found.values() for file in files))
+    cause = f"is not a scan, nor a folder of them ({', '.join(SUFFIXES)})"
+    DataError.raise_any([f"{path}: {cause}" for path in found if meshes and not found[path]])
+    return meshes
 
 
 def read_mesh(path: Path) -> Mesh:
     """All that a file shows, in its own frame. A fault is a `DataError`."""
     if not find_spec("trimesh"):
         raise OptionError('reading scans needs trimesh: pip install ".[scans]" in a clone of pifa')
-    import trimesh
-
-    missing = []
-
-    class Beside(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
-        """trimesh carries on without a file that it cannot find."""
-
-        def get(self, name: str) -> Any:
-            try:
-                return super().get(name.replace("\\", "/"))
-            except (OSError, ValueError):
-                missing.append(name.strip())
-                raise
-
-    with blaming(path), path.open("rb") as file:
-        scene = trimesh.load_scene(file, path.suffix.lower()[1:], Beside(str(path)), process=False)
-        if missing:
-            raise ValueError(f"its texture or material, {missing[0]}, is missing")
+    with blaming(path):
+        scene, faults = _load(path)
         vertices: list[Floats] = []
-        parts, coloured = [], False
+        parts = []
         for node in scene.graph.nodes_geometry:
             placing, name = scene.graph[node]
-            if isinstance(own := scene.geometry[name], trimesh.Trimesh) and len(own.faces):
-                part, has_colours = _part(own.faces, own.visual)
+            if len(getattr(own := scene.geometry[name], "faces", ())):
+                triangles = np.array(own.faces, np.int32, order="C")
+                first = sum(len(earlier) for earlier in vertices)
                 parts.append(
-                    part._replace(triangles=part.triangles + sum(len(v) for v in vertices))
+                    Part(triangles + first, *_paint(own, linear="gl" in path.suffix.lower()))
                 )
-                vertices.append(trimesh.transform_points(own.vertices, placing))
-                coloured |= has_colours
+                vertices.append(own.vertices @ placing[:3, :3].T + placing[:3, 3])
         if not parts:
             raise ValueError("the mesh has no faces. A point cloud must be meshed first")
+        coloured = any(map(_is_coloured, parts))
+        for name, fault in faults.items():
+            if not (coloured and name.lower().endswith(".mtl")):
+                raise ValueError(f"its texture or material, {name}, {fault}")
         if not coloured:
-            raise ValueError(
-                "the mesh has no texture and no vertex colours, or its texture is damaged"
-            )
+            raise ValueError("the mesh has no texture, and no vertex colours that can be read")
         if not np.isfinite(joined := np.concatenate(vertices)).all():
             raise ValueError("a vertex is not finite")
         return Mesh(joined, tuple(parts))
 
 
-def _part(faces: Any, visual: Any) -> tuple[Part, bool]:
-    """Also whether it has more than one flat colour."""
-    triangles, material = np.array(faces, np.int32, order="C"), getattr(visual, "material", None)
-    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+def _load(path: Path) -> tuple[Any, dict[str, str]]:
+    """The scene, and what is wrong with each file that trimesh had to do without."""
+    import trimesh
+
+    content, faults = path.read_bytes(), {}
+    if unread := re.search(_UNREAD, content[: 2**20]):
+        raise ValueError(f"uses {unread[0].decode()}, which is not supported. Export it without")
+    if content[: 2**16].count(b"comment TextureFile") > 1:
+        raise ValueError("a PLY with several textures is not supported. Export it as OBJ or GLB")
+
+    class Beside(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
+        def get(self, name: str) -> bytes:
+            try:
+                return _read_beside(path, name)
+            except (OSError, ValueError) as error:
+                faults[name.strip()] = str(error)
+                raise
+
+    logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks for the same
+    kind = path.suffix.lower()[1:]
+    return trimesh.load_scene(io.BytesIO(content), kind, Beside(str(path)), process=False), faults
+
+
+def _read_beside(mesh: Path, name: str) -> bytes:
+    """A file that a mesh names, perhaps after options, in quotes, or on another machine."""
+    written = PureWindowsPath(
+        re.sub(r"^(-\w+(\s+(-?[\d.]+|on|off))+\s+)*", "", name.strip()).strip("\"'")
+    )
+    within = (
+        mesh.parent
+        if written.root or ".." in written.parts
+        else mesh.parent / written.parent.as_posix()
+    )
+    files = (
+        sorted(within.iterdir(), key=lambda file: file.name != written.name)
+        if within.is_dir()
+        else []
+    )
+    file = next((file for file in files if file.name.lower() == written.name.lower()), None)
+    if file is None:
+        raise ValueError("is missing from the mesh's folder")
+    if file.suffix.lower() not in (".mtl", ".bin"):
+        try:
+            with Image.open(file) as image:
+                image.draft(None, (64, 64))
+                image.load()
+        except Exception as error:  # Pillow's decoders share no narrower base
+            raise ValueError("is damaged") from error
+    return file.read_bytes()
+
+
+def _paint(mesh: Any, linear: bool) -> tuple[Floats, Pixels]:
+    """A part's paint and texture. glTF's colours are `linear`."""
+    visual, material = mesh.visual, getattr(mesh.visual, "material", None)
+    images = (
+        getattr(material, kind, None) for kind in ("baseColorTexture", "image", "emissiveTexture")
+    )
     # Without a texture, trimesh makes up one of 2 x 2 pixels.
-    if image and max(image.size) > 2 and visual.uv is not None:
-        places = (visual.uv[triangles, :2] * (1, -1) + (0, 1)).astype(np.float32)
-        return Part(triangles, places, _texture(image, material)), True
+    image = next((image for image in images if image and max(image.size) > 2), None)
+    if image and visual.uv is not None:
+        uv = visual.uv[:, :2] * (1, -1) + (0, 1)
+        uv /= 65535 if uv.max() > 1000 else 1  # glTF may store them in 16 bits
+        return uv[mesh.faces].astype(np.float32), _texture(image, material)
     if material is not None:
-        colours = visual.vertex_attributes.get("color", material.main_color[None])
-        colours = (
-            255 * colours
-            if colours.dtype.kind == "f"
-            else colours / np.iinfo(colours.dtype).max * 255
-        )
-        corners = colours[triangles % len(colours)]
+        attributes = dict(mesh.vertex_attributes) | dict(visual.vertex_attributes)
+        colours = np.asarray(attributes.get("color", material.main_color[None]))
+        corners = colours[mesh.faces % len(colours)]
+    elif visual.kind == "face":
+        corners = visual.face_colors[:, None].repeat(3, axis=1)
     else:
-        corners = (
-            visual.face_colors[:, None].repeat(3, 1)
-            if visual.kind == "face"
-            else visual.vertex_colors[triangles]
-        )
-    paint = np.array(corners[..., :3], np.float32, order="C")
-    return Part(triangles, paint, _NO_TEXTURE), bool((paint != paint[0, 0]).any())
+        corners = visual.vertex_colors[mesh.faces]
+    white = (
+        np.iinfo(corners.dtype).max
+        if corners.dtype.kind == "u"
+        else 255
+        if corners.max() > 1.5
+        else 1
+    )
+    shares = (corners[..., :3] / white).clip(0, 1)
+    return np.array(255 * shares ** (1 / 2.2 if linear else 1), np.float32, order="C"), _NO_TEXTURE
+
+
+def _is_coloured(part: Part) -> bool:
+    """trimesh takes an OBJ's colours for 0 to 1, so those of 0 to 255 come out nearly all white."""
+    return part.paint.shape[2] == 2 or bool(
+        (part.paint != np.median(part.paint, axis=(0, 1))).mean() > 0.1
+    )
 
 
 def _texture(image: Any, material: Any) -> Pixels:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pifa.arrays import Floats
 from pifa.errors import DataError
+from pifa.readers import meshes
 from pifa.readers.labels.files import blaming, list_files
 from pifa.readers.labels.items import Items
 from pifa.readers.labels.pts import read_rows
@@ -30,6 +31,8 @@ def read_shapes(paths: Iterable[str | os.PathLike[str]]) -> tuple[Floats, list[s
             raise DataError(f"{path}: holds no files that end in {', '.join(_SUFFIXES)}")
         for file in found:
             with items.reading(file):
+                if file.suffix.lower() not in _SUFFIXES:
+                    raise ValueError(f"does not end in {', '.join(meshes.SUFFIXES + _SUFFIXES)}")
                 array = np.load(str(file)) if file.suffix.lower() == ".npy" else read_rows(file, 3)
                 if array.ndim not in (2, 3) or array.shape[-1] != 3:
                     raise ValueError(f"holds {array.shape} values, not (N,3) or (n,N,3)")

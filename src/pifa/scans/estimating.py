@@ -12,7 +12,7 @@ _ROUGHNESS = (
     0.3  # a slope that every surface is taken to have, or a flat one's depth would be exact
 )
 _INLIER = 3.0  # deviations
-_TRIALS = 60
+_TRIALS, _LEAST_SHARE = 60, 0.25
 
 
 class Sightings(NamedTuple):
@@ -27,7 +27,7 @@ class Sightings(NamedTuple):
 
 
 def estimate_points(sightings: Sightings, rng: np.random.Generator) -> tuple[Floats, Flags]:
-    """(N,3) points, NaN without two sightings that agree, and (V,N) which sightings do."""
+    """(N,3) points, NaN where few sightings agree, and (V,N) which sightings do."""
     axes, places, slopes = sightings
     # Eq. 4: a point that is a little off on a steep surface has a depth that is far off.
     steepness = (slopes**2).sum(axis=2, keepdims=True) + _ROUGHNESS**2
@@ -44,13 +44,15 @@ def estimate_points(sightings: Sightings, rng: np.random.Generator) -> tuple[Flo
         trusted = pairs[..., None] * weights[views, i]
         trusted[::2, :, 2] = 0
         costs = _misses(_most_likely(*own, trusted), *own, weights[views, i])
-        costs = costs[np.minimum(costs, _INLIER**2).sum(axis=(1, 2)).argmin()]
+        # A view's depth speaks only for a point that its x and y agree with.
+        capped = np.where(costs[..., :1] < _INLIER**2, np.minimum(costs, _INLIER**2), _INLIER**2)
+        costs = costs[capped.sum(axis=(1, 2)).argmin()]
         for _ in range(2):
             inliers = costs[:, 0] < _INLIER**2
             used = np.column_stack([inliers, inliers, inliers & (costs[:, 1] < _INLIER**2)])
             point = _most_likely(*own, (used * weights[views, i])[None])
             costs = _misses(point, *own, weights[views, i])[0]
-        if inliers.sum() >= 2:
+        if inliers.sum() >= max(2, _LEAST_SHARE * len(views)):
             points[i], agreeing[views, i] = point[0], inliers
     return points, agreeing
 

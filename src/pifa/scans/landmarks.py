@@ -17,6 +17,7 @@ VIEWS = list(product(range(-60, 61, 15), (-15, 0, 15)))
 """Yaw and pitch."""
 _SLOPE_OVER, _NORMAL_OVER, _HOLE_OVER = 2, 7, 2  # millimetres to each side
 _HOLE = 15.0  # mm behind a point, from which what is seen there is not its surface
+_OFF_SURFACE = 11.0  # mm. An aligner can put a long chin nearly so far inside the skin
 _LEAST_AGREEMENT = 0.6
 
 
@@ -29,7 +30,7 @@ class Renders(NamedTuple):
 
 class Landmarks(NamedTuple):
     points: Floats
-    """(N,3), in the scan's own frame. NaN where the views do not agree."""
+    """(N,3), in the scan's own frame. NaN for those that cannot be trusted."""
     normals: Floats
     upright: Floats
     """(N,3): the points on the upright head, in millimetres."""
@@ -75,8 +76,12 @@ def landmarks_of(renders: Renders, found: Floats, head: Floats, aligner: Aligner
     back = np.linalg.inv(head)
     normals = normals @ back[:3, :3].T
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    holes = _holes(renders.depths, seen, agreeing) & ~sliding_points(model.paths)
-    fault = _fault(points, holes, agreeing, np.isfinite(found[..., 0]), aligner.model.scheme.names)
+    # The jaw is seen edge-on, so what lies behind it tells nothing.
+    holes = _seen_through(renders.depths, seen, agreeing) & ~sliding_points(model.paths)
+    holes |= _gaps(renders.depths, seen) > _OFF_SURFACE
+    sighted, names = np.isfinite(found[..., 0]), aligner.model.scheme.names
+    fault, unsure = _fault(points, holes, agreeing, sighted, names)
+    points[unsure] = np.nan
     return Landmarks(points @ back[:3, :3].T + back[:3, 3], normals, points, fault)
 
 
@@ -100,7 +105,19 @@ def _slopes(depths: Floats, places: Floats, over: float) -> Floats:
     return slopes / (over * PIXELS_PER_MM)
 
 
-def _holes(depths: Floats, seen: Floats, agreeing: Flags) -> Flags:
+def _gaps(depths: Floats, seen: Floats) -> Floats:
+    """(N,) millimetres to the nearest surface that any view shows. NaN for a missing point."""
+    steps = 2 * PIXELS_PER_MM * np.array([*product(range(-2, 3), repeat=2)])
+    gaps = [
+        np.hypot(_depths_at(depths, seen[..., :2] + step) - seen[..., 2], np.hypot(*step))
+        for step in steps
+    ]
+    return np.asarray(
+        np.nan_to_num(gaps, nan=1e9).min(axis=(0, 1)) / PIXELS_PER_MM + 0 * seen[0, :, 0]
+    )
+
+
+def _seen_through(depths: Floats, seen: Floats, agreeing: Flags) -> Flags:
     """(N,): where most views that see a point see no surface near it, but what lies behind."""
     steps = _HOLE_OVER * PIXELS_PER_MM * np.array([*product((-1, 0, 1), repeat=2)])
     nearest = np.fmin.reduce([_depths_at(depths, seen[..., :2] + step) for step in steps])
@@ -110,13 +127,15 @@ def _holes(depths: Floats, seen: Floats, agreeing: Flags) -> Flags:
 
 def _fault(
     points: Floats, holes: Flags, agreeing: Flags, sighted: Flags, names: tuple[str, ...]
-) -> str | None:
-    if holes.any():
-        return f"the mesh has a hole at {', '.join(np.compress(holes, names))}"
-    if (lost := np.isnan(points[:, 0])).any():
-        return f"no two views agree on {', '.join(np.compress(lost, names))}"
+) -> tuple[str | None, Flags]:
+    """What is wrong, and which points it touches."""
+    lost, every = np.isnan(points[:, 0]), np.ones(len(points), bool)
     if (aligned := sighted.any(axis=1).mean()) < _LEAST_AGREEMENT:
-        return f"the face was aligned in only {aligned:.0%} of the views"
+        return f"the face was aligned in only {aligned:.0%} of the views", every
     if (share := agreeing.sum() / sighted.sum()) < _LEAST_AGREEMENT:
-        return f"only {share:.0%} of the views' points agree"
-    return None
+        return f"only {share:.0%} of the views' points agree", every
+    if holes.any():
+        return f"the mesh has a hole at {', '.join(np.compress(holes, names))}", holes
+    if lost.any():
+        return f"the views do not agree on {', '.join(np.compress(lost, names))}", lost
+    return None, lost

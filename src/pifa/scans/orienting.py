@@ -15,7 +15,9 @@ from pifa.scans.render import render
 
 SIZE, PIXELS_PER_MM = 256, 1.0
 """Of a view of the head."""
-_SEARCHES = (160, 24), (512, 20)  # a render's side and its smallest face: a head, then a whole body
+# A render's side, its smallest face, and the share of the vertices that may lie outside it:
+# for a head, for a whole body, and for a head with stray bits far away.
+_SEARCHES = (160, 24, 0.001), (512, 20, 0.001), (256, 24, 0.08)
 _RIVALS, _SURE = 6, 0.5
 _DIRECTIONS = [own for own in product((0, 1, -1), repeat=3) if np.abs(own).sum() in (1, 3)]
 
@@ -28,8 +30,8 @@ def view_camera(head: Floats, yaw: float, pitch: float) -> Floats:
 
 def find_head(mesh: Mesh, aligner: Aligner) -> Floats | None:
     """(4,4): from the mesh to the shape model's frame. None if it shows no face."""
-    low, high = np.quantile(mesh.vertices, (0.001, 0.999), axis=0)  # scans have stray bits
-    for size, min_face in _SEARCHES:
+    for size, min_face, strays in _SEARCHES:
+        low, high = np.quantile(mesh.vertices, (strays, 1 - strays), axis=0)
         searcher, found = Aligner(aligner.model, min_face=min_face), []
         for direction in _DIRECTIONS:
             turn = Rotation.align_vectors((0, 0, 1), direction)[0].as_matrix()

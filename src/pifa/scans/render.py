@@ -40,14 +40,12 @@ def _draw(
     last, colour = len(image) - 1.0, np.empty(4)
     for face in range(len(triangles)):
         a, b, c = triangles[face, 0], triangles[face, 1], triangles[face, 2]
-        xa, xb, xc, ya, yb, yc = (
-            seen[a, 0],
-            seen[b, 0],
-            seen[c, 0],
-            seen[a, 1],
-            seen[b, 1],
-            seen[c, 1],
-        )
+        xa = seen[a, 0]
+        xb = seen[b, 0]
+        xc = seen[c, 0]
+        ya = seen[a, 1]
+        yb = seen[b, 1]
+        yc = seen[c, 1]
         left, right = max(np.ceil(min(xa, xb, xc)), 0.0), min(np.floor(max(xa, xb, xc)), last)
         top, bottom = max(np.ceil(min(ya, yb, yc)), 0.0), min(np.floor(max(ya, yb, yc)), last)
         area = (xb - xa) * (yc - ya) - (xc - xa) * (yb - ya)
@@ -81,12 +79,10 @@ def _look_up(texture: Pixels, u: float, v: float, colour: Floats) -> None:
     x, y = (u - np.floor(u)) * width - 0.5, (v - np.floor(v)) * height - 0.5
     x, y = min(x, width - 1) if x > 0 else 0.0, min(y, height - 1) if y > 0 else 0.0
     left, top = int(x), int(y)
-    right, bottom, across, down = (
-        min(left + 1, width - 1),
-        min(top + 1, height - 1),
-        x - left,
-        y - top,
-    )
+    right = min(left + 1, width - 1)
+    bottom = min(top + 1, height - 1)
+    across = x - left
+    down = y - top
     for i in range(4):
         upper = (1 - across) * texture[top, left, i] + across * texture[top, right, i]
         lower = (1 - across) * texture[bottom, left, i] + across * texture[bottom, right, i]

@@ -45,11 +45,9 @@ class Network:
         """The same, for small inputs of a shape that recurs, where a call's set-up counts."""
         own = self._buffers.__dict__
         if "input" not in own or own["input"].shape != pixels.shape:
-            source, target, binding = (
-                np.empty_like(pixels),
-                self(pixels),
-                self._session.io_binding(),
-            )
+            source = np.empty_like(pixels)
+            target = self(pixels)
+            binding = self._session.io_binding()
             binding.bind_input(INPUT, "cpu", 0, np.uint8, source.shape, source.ctypes.data)
             binding.bind_output(OUTPUT, "cpu", 0, np.float32, target.shape, target.ctypes.data)
             own.update(input=source, output=target, binding=binding)

@@ -1,6 +1,5 @@
 """Train a multi-view ASM (MVFA, sections 2 and 6.1)."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from pifa.geometry.contour import contours, sliding_points
 from pifa.geometry.fitted import fitted_coefficients, fitted_rotations, fitted_yaws, upright_windows
 from pifa.geometry.fitting import tracked_labelling
 from pifa.geometry.shape_model import ShapeModel, farthest_points
-from pifa.geometry.windows import face_boxes, square_boxes
+from pifa.geometry.windows import face_boxes
 from pifa.imaging.picture import Picture
 from pifa.storage.files import replacing
 from pifa.training.checkpoints import resuming
@@ -23,15 +22,14 @@ from pifa.training.labels import Faces
 from pifa.training.matching import Layout
 from pifa.training.progress import Progress
 from pifa.training.scoring import calibrate_score, relative_errors
-from pifa.training.starts import FAILURE, NON_FACE_ZOOM, jittered
+from pifa.training.starts import FAILURE, jittered, non_face_boxes
 from pifa.training.stumps import boost
 
-_MARGIN, _LEAST_FACES = (
-    6,
-    20,
-)  # degrees that a view's faces go past its range; and how many it needs
+_MARGIN = 6  # degrees that a view's faces go past its range
+_LEAST_FACES = 20
 _MODES, _STUMPS = 20, 160
-_CROPS, _NEGATIVES, _NEAR = (1500, 6000), 5, 2.0  # a view's least and most; for each; pixels
+_CROPS = 1500, 6000  # for a view, at least and at most
+_NEGATIVES, _NEAR = 5, 2.0  # patches for each crop, from so many pixels off the point
 _TYPICAL_SCORING = np.array([3.0, 3.0])
 _SCORED = 400  # faces, and as many non-faces, that the score is calibrated on
 
@@ -72,38 +70,37 @@ def train_asm(
     if mirror is not None:
         faces = faces.with_mirror_images(mirror)
     yaws = fitted_yaws(faces.projections)
-    members = (
-        np.abs(yaws.clip(-90, 90)[:, None] - RANGES.mean(axis=1))
-        <= np.ptp(RANGES, axis=1) / 2 + _MARGIN
-    )
+    middles, reaches = RANGES.mean(axis=1), np.ptp(RANGES, axis=1) / 2 + _MARGIN
+    members = np.abs(yaws.clip(-90, 90)[:, None] - middles) <= reaches
     counts = members.sum(axis=0)
     counts = counts if mirror is None else np.minimum(counts, counts[::-1])
     known = np.flatnonzero(counts >= min(_LEAST_FACES, counts.max()))
+    # A view of negative yaw is its twin's mirror image, where the scheme allows.
     sources = known if mirror is None else np.maximum(known, 2 * FRONTAL - known)
     stored, sets = np.unique(sources, return_inverse=True)
     trained = [_view(model, faces.take(np.flatnonzero(members[:, view]))) for view in stored]
     owners, stumps, bias, sizes = _classifiers(trained, model, seed, checkpoint, progress)
 
-    flipped = sources != known
-    order = np.where(
-        flipped[:, None],
-        np.arange(len(model.normals)) if mirror is None else mirror,
-        np.arange(len(model.normals)),
-    )
+    flipped, same = sources != known, np.arange(len(model.normals))
+    order = np.array([mirror if flips else same for flips in flipped])
     signs = np.where(flipped[:, None], (-1, 1), 1)
     turned = [*zip((trained[i] for i in sets), order, signs, strict=True)]
     views = Views(
-        np.abs(np.arange(len(RANGES))[:, None] - known).argmin(axis=1),
-        np.array([yaws[members[:, view]].mean() for view in known]),
-        np.array([view.mean[own] * sign for view, own, sign in turned]),
-        np.array([view.basis[:, own] * sign for view, own, sign in turned]),
-        sets, flipped, np.ascontiguousarray(owners[:, sets[:, None], order]), stumps, bias,
-        np.array([level.face for level in _LEVELS]), sizes, _TYPICAL_SCORING,
-    )  # fmt: skip
-    asm = Asm(model, views)
-    return replace(
-        asm, views=views._replace(scoring=_scoring(asm, faces, non_faces, rng, progress))
+        nearest=np.abs(np.arange(len(RANGES))[:, None] - known).argmin(axis=1),
+        yaws=np.array([yaws[members[:, view]].mean() for view in known]),
+        means=np.array([view.mean[own] * sign for view, own, sign in turned]),
+        bases=np.array([view.basis[:, own] * sign for view, own, sign in turned]),
+        sets=sets,
+        flipped=flipped,
+        owners=np.ascontiguousarray(owners[:, sets[:, None], order]),
+        stumps=stumps,
+        bias=bias,
+        faces=np.array([level.face for level in _LEVELS]),
+        sizes=sizes,
+        scoring=_TYPICAL_SCORING,
     )
+    scoring = _scoring(Asm(model, views), faces, non_faces, rng, progress)
+    return Asm(model, views._replace(scoring=scoring))
 
 
 def _view(model: ShapeModel, faces: Faces) -> _View:
@@ -115,9 +112,8 @@ def _view(model: ShapeModel, faces: Faces) -> _View:
     centred = (shapes - shapes.mean(axis=1, keepdims=True)) @ (1, 1j)
     upright = centred / (upright_windows(faces.projections)[:, 2:] @ (1, 1j))[:, None]
     mean = upright.mean(axis=0)
-    left = (upright * (np.vdot(mean, mean) / (upright @ mean.conj()))[:, None] - mean).view(
-        np.float64
-    )
+    aligned = upright * (np.vdot(mean, mean) / (upright @ mean.conj()))[:, None]
+    left = (aligned - mean).view(np.float64)
     variances, modes = np.linalg.eigh(left.T @ left / len(left))
     basis = (modes * np.sqrt(variances.clip(0))).T[: -_MODES - 1 : -1].reshape(_MODES, -1, 2)
     seen = seen_points(
@@ -209,14 +205,9 @@ def _scoring(
     progress("Calibrating the score", 0, None)
     faces = faces.take(rng.permutation(len(faces.images))[:_SCORED])
     tiles = [non_faces[i] for i in rng.permutation(len(non_faces))[: len(faces.images) // 2]]
-    sides = np.array([len(tile) for tile in tiles], float)
-    boxes = np.r_[
-        face_boxes(faces.points), square_boxes(np.c_[sides, sides] / 2, sides / NON_FACE_ZOOM)
-    ]
-    boxes, pictures = (
-        jittered(boxes, np.full(len(boxes), 0.7), rng),
-        (Picture.of(np.ascontiguousarray(image)) for image in faces.images + tiles),
-    )
+    boxes = np.concatenate([face_boxes(faces.points), non_face_boxes(tiles)])
+    boxes = jittered(boxes, np.full(len(boxes), 0.7), rng)
+    pictures = (Picture.of(np.ascontiguousarray(image)) for image in faces.images + tiles)
     found = [asm.align(picture, box[None]) for picture, box in zip(pictures, boxes, strict=True)]
     points = np.concatenate([estimate.points for estimate, _, _ in found[: len(faces.images)]])
     right = np.r_[relative_errors(points, faces.points) < FAILURE, np.zeros(len(tiles), bool)]

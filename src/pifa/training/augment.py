@@ -80,10 +80,8 @@ def _relight(
             for x in range(size):
                 around = up[x + 1] + down[x + 1] + here[x] + here[x + 2]
                 row[c, x] = single(1 + sharpen) * here[x + 1] - single(sharpen / 4) * around
-        light, slope = (
-            single(1 - shadow[0] / 2 + shadow[1] * (y / size - 0.5)),
-            single(shadow[0] / size),
-        )
+        light = single(1 - shadow[0] / 2 + shadow[1] * (y / size - 0.5))
+        slope = single(shadow[0] / size)
         grain = noise[y * size :]
         for c in range(3):
             gain = single(gains[c if saturation else 0])
@@ -106,10 +104,8 @@ def fill_outside(crop: Pixels, window: Floats, height: int, width: int, filling:
     for row in range(size):
         for column in range(size):
             u, v = (column + 0.5) / size - 0.5, (row + 0.5) / size - 0.5
-            x, y = (
-                window[0] + window[2] * u - window[3] * v,
-                window[1] + window[3] * u + window[2] * v,
-            )
+            x = window[0] + window[2] * u - window[3] * v
+            y = window[1] + window[3] * u + window[2] * v
             if not (-0.5 <= x <= width - 0.5 and -0.5 <= y <= height - 0.5):
                 for channel in range(3):
                     crop[row, column, channel] = filling[row, column, channel]

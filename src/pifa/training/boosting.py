@@ -163,10 +163,8 @@ def _add_up(
         counts[fold, leaf] += weight
         for j in range(rows.shape[1] if weight else 0):
             sums[fold, leaf, j] += weight * rows[i, j]
-    totals, members = (
-        np.zeros((2**DEPTH, sets, outputs), np.float32),
-        np.zeros((2**DEPTH, sets), np.float32),
-    )
+    totals = np.zeros((2**DEPTH, sets, outputs), np.float32)
+    members = np.zeros((2**DEPTH, sets), np.float32)
     for fold in range(sets):
         for leaf in range(2**DEPTH):
             for own in range(sets):

@@ -13,10 +13,8 @@ def inherited_card(
 ) -> dict[str, Any]:
     """`base` gave the detector and, if `tuned`, the starting weights. `source` holds no folder."""
     parts = "starting weights, " * tuned + "shape model and " * (shapes is None) + "detector"
-    terms, data = (
-        [f"Those of {source}."],
-        [{"name": source, "use": "aligner", "terms": "not known to pifa"}],
-    )
+    terms = [f"Those of {source}."]
+    data = [{"name": source, "use": "aligner", "terms": "not known to pifa"}]
     for part, card in (parts, base), ("shape model", shapes):
         if card is not None:
             terms.append(f"Those of the {part}: {card.get('terms', 'not known.')}")

@@ -13,18 +13,15 @@ from pifa.cascade.hog import Hog
 from pifa.cascade.probes import Probes
 from pifa.cascade.regressor import Estimate, Regressor
 from pifa.geometry.contour import contours
-from pifa.geometry.fitted import (
-    fitted_coefficients,
-    upright_windows,
-)
+from pifa.geometry.fitted import fitted_coefficients, upright_windows
 from pifa.geometry.pose import decompose
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.windows import box_centres, face_boxes, square_boxes, window_axes
+from pifa.geometry.windows import box_centres, face_boxes, window_axes
 from pifa.imaging.picture import Picture
 from pifa.training.labels import Faces
 from pifa.training.problem import Learner, Problem
 from pifa.training.scoring import calibrate_score, relative_errors
-from pifa.training.starts import FAILURE, NON_FACE_ZOOM, draw_spreads, jittered, loosened
+from pifa.training.starts import FAILURE, draw_spreads, jittered, loosened, non_face_boxes
 
 _ROLL = 12.0  # degrees: the deviation of a start's tilt, which stands in for turning the photo
 _NON_FACES = 0.25  # of the samples that the score learns from
@@ -62,21 +59,21 @@ class Samples:
     def describe(self, features: Hog | Probes, model: ShapeModel) -> Pixels:
         count = len(self.estimate.points)
         found = np.empty((count, len(features.owners(model))), np.uint8)
+        starts = count // len(self.images)
         for i, image in enumerate(self.images):
-            own = slice(i * (starts := count // len(self.images)), (i + 1) * starts)
-            found[own] = features(
-                Picture.of(image), Estimate(*(part[own] for part in self.estimate))
-            )
+            own = slice(i * starts, (i + 1) * starts)
+            estimate = Estimate(*(part[own] for part in self.estimate))
+            found[own] = features(Picture.of(image), estimate)
         return found
+
+    def advance(self, outputs: Outputs, values: Floats, cascade: Cascade) -> None:
+        self.estimate = cascade.advance(self.estimate, outputs.update(values, self.estimate))
 
     def apply(self, regressors: Sequence[Regressor], cascade: Cascade) -> None:
         for regressor in regressors:
             assert isinstance(regressor, FeatureRegressor)
             features = self.describe(regressor.features, cascade.shape_model)
-            values = regressor.mapping(features, self.estimate)
-            self.estimate = cascade.advance(
-                self.estimate, regressor.outputs.update(values, self.estimate)
-            )
+            self.advance(regressor.outputs, regressor.mapping(features, self.estimate), cascade)
 
 
 class Trainer:
@@ -94,10 +91,8 @@ class Trainer:
         self.samples = Samples([*map(np.ascontiguousarray, faces.images)], self._start(rng))
 
     def _start(self, rng: np.random.Generator) -> Estimate:
-        boxes, given = (
-            loosened(face_boxes(self.points)[self.owners], rng),
-            self.faces.boxes[self.owners],
-        )
+        boxes = loosened(face_boxes(self.points)[self.owners], rng)
+        given = self.faces.boxes[self.owners]
         taken = np.isfinite(given[:, 0]) & (rng.random(len(given)) < self.plan.given_share)
         boxes[taken] = given[taken]
         spreads = self.plan.roughness * draw_spreads(len(boxes), rng)
@@ -115,19 +110,14 @@ class Trainer:
         for index in range(len(self.cascade.regressors), len(self.plan.steps)):
             step = self.plan.steps[index]
             regressor, values = self._learn(step, np.random.default_rng([self.seed, index]))
-            estimate = self.samples.estimate
-            self.samples.estimate = self.cascade.advance(
-                estimate, step.outputs.update(values, estimate)
-            )
+            self.samples.advance(step.outputs, values, self.cascade)
             self.cascade = replace(self.cascade, regressors=(*self.cascade.regressors, regressor))
             yield regressor
 
     def _learn(self, step: Step, rng: np.random.Generator) -> tuple[FeatureRegressor, Floats]:
         model, estimate = self.cascade.shape_model, self.samples.estimate
         errors = relative_errors(estimate.points, self.points[self.owners])
-        weights = (
-            1 / np.hypot(1, errors / np.median(errors)) if self.plan.robust else 1 + 0 * errors
-        )
+        weights = 1 / np.hypot(1, self.plan.robust * errors / np.median(errors))
         metric = _metric(step.outputs, model)
         problem = Problem(
             self.samples.describe(step.features, model),
@@ -149,11 +139,8 @@ class Trainer:
         return FeatureRegressor(step.features, mapping, step.outputs), values[: len(errors)] * gains
 
     def _targets(self, outputs: Outputs, errors: Floats) -> Floats:
-        model, faces, (projections, coefficients, _, _) = (
-            self.cascade.shape_model,
-            self.faces,
-            self.samples.estimate,
-        )
+        model, faces = self.cascade.shape_model, self.faces
+        projections, coefficients, _, _ = self.samples.estimate
         upright, parts = window_axes(upright_windows(projections)), []
         if outputs.projection:
             parts.append(upright @ (faces.projections[self.owners] - projections))
@@ -174,8 +161,7 @@ class Trainer:
         wanted = _NON_FACES * len(problem.targets)
         starts = int(np.ceil(wanted / len(self.non_faces)))
         tiles = [self.non_faces[i] for i in rng.permutation(len(self.non_faces))[: int(wanted)]]
-        sides = np.repeat([len(tile) for tile in tiles], starts)
-        boxes = square_boxes(np.c_[sides, sides] / 2, sides / NON_FACE_ZOOM)
+        boxes = non_face_boxes(tiles).repeat(starts, axis=0)
         others = Samples(tiles, self.cascade.start(jittered(boxes, np.ones(len(boxes)), rng)))
         others.apply(self.cascade.regressors, self.cascade)
         targets = np.zeros((len(boxes), step.outputs.length))

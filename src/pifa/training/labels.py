@@ -47,14 +47,10 @@ class Faces(NamedTuple):
         projections = self.projections * [[1, -1, -1, -1], [-1, 1, 1, 1]]
         projections[:, 0, 3] += edges
         contour, boxes = self.contour_points[:, own], self.boxes[:, [2, 1, 0, 3]]
-        contour[..., 0], boxes[:, ::2] = (
-            edges[:, None] - contour[..., 0],
-            edges[:, None] - boxes[:, ::2],
-        )
-        shapes, flags = (
-            self.shapes[:, mirror] * (-1, 1, 1),
-            (self.turned[:, own], self.covered[:, own]),
-        )
+        contour[..., 0] = edges[:, None] - contour[..., 0]
+        boxes[:, ::2] = edges[:, None] - boxes[:, ::2]
+        shapes = self.shapes[:, mirror] * (-1, 1, 1)
+        flags = (self.turned[:, own], self.covered[:, own])
         return Faces(self.images, projections, shapes, contour, *flags, boxes, self.photos)
 
     def with_mirror_images(self, mirror: Integers) -> "Faces":

@@ -67,10 +67,8 @@ def train_layer(
 def _nearest_outputs(model: ShapeModel, before: ShapeModel) -> Integers:
     """The outputs to start from: each landmark's details are those of the nearest old one."""
     new, old = (own.mean[: len(own.paths)] for own in (model, before))
-    nearest, first = (
-        np.linalg.norm(new[:, None] - old, axis=2).argmin(axis=1),
-        SHAPE + len(model.basis),
-    )
+    nearest = np.linalg.norm(new[:, None] - old, axis=2).argmin(axis=1)
+    first = SHAPE + len(model.basis)
     return np.append(np.arange(first), first + DETAILS * nearest[:, None] + np.arange(DETAILS))
 
 
@@ -115,10 +113,8 @@ def _loss(values: Tensor, batch: Batch, model: ShapeModel, zoom: float) -> tuple
         torch.tensor(x).float() for x in batch.labels[1:6]
     )
     (faces, count), tracked, modes = turned.shape, shapes.shape[1], len(model.basis)
-    raw, coefficients = (
-        values[:faces, :SCORE].reshape(-1, 2, 4),
-        values[:faces, SHAPE : SHAPE + modes],
-    )
+    raw = values[:faces, :SCORE].reshape(-1, 2, 4)
+    coefficients = values[:faces, SHAPE : SHAPE + modes]
     basis = torch.tensor(model.basis[:, :tracked])
     shape = torch.tensor(model.mean[:tracked]).float() + torch.tensordot(coefficients, basis, 1)
     (posed, rotations), (wanted, wanted_rotations) = _pose(raw, shape), _pose(projections, shapes)

@@ -8,13 +8,7 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.geometry.pose import roll_of
-from pifa.geometry.windows import (
-    face_boxes,
-    into_windows,
-    make_windows,
-    window_axes,
-    windows_round,
-)
+from pifa.geometry.windows import face_boxes, into_windows, make_windows, window_axes, windows_round
 from pifa.imaging.contrast import standardize
 from pifa.imaging.picture import Picture
 from pifa.training import augment
@@ -90,10 +84,8 @@ class LayerBatches:
         if augmented and self.mirror is not None:
             # The faces come in no order, so every other one may be the mirrored half.
             crops[::2] = crops[::2, :, ::-1]
-            twins, labels = (
-                labels.mirrored(self.mirror, np.ones(count)),
-                labels.take(np.arange(count)),
-            )
+            twins = labels.mirrored(self.mirror, np.ones(count))
+            labels = labels.take(np.arange(count))
             for own, twin in zip(labels[1:], twins[1:], strict=True):
                 own[::2] = twin[::2]
         return Batch(crops, labels)

@@ -162,10 +162,8 @@ def _find_faces(labels: Labels, teacher: Model) -> tuple[Floats, Floats]:
 def _find_face(pixels: Pixels, points: Floats, teacher: Model) -> tuple[Floats, Floats] | None:
     """The points may span the face, or only a part of it."""
     picture, cascade = Picture.of(pixels), teacher.cascade
-    centre, side = (
-        (points.min(axis=0) + points.max(axis=0)) / 2,
-        max(np.ptp(points, axis=0).max(), 8),
-    )
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    side = max(np.ptp(points, axis=0).max(), 8)
     guesses = square_boxes(centre, side * np.array([1, 2.0]))
     boxes = np.concatenate([guesses, teacher.detector(picture, max(side * 0.7, 30)).boxes[:30]])
     for _ in range(2):

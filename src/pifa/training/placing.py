@@ -12,11 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from pifa.arrays import Flags, Floats, Integers
 from pifa.geometry.contour import contours, sliding_points
-from pifa.geometry.fitted import (
-    fitted_rotations,
-    fitted_shapes,
-    projected,
-)
+from pifa.geometry.fitted import fitted_rotations, fitted_shapes, projected
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.surface import nearest_normals, surface
 
@@ -60,10 +56,8 @@ def place_points(
     # The candidates: each point on the outline, and then each point as it is fixed on the head.
     seen = np.hstack([contours(bare, projections, coefficients)[:, jaw], fixed])
     anchors = np.r_[jaw, np.arange(count)]
-    scales, axes = (
-        np.linalg.norm(projections[:, 0, :3], axis=1),
-        fitted_rotations(projections)[:, :2],
-    )
+    scales = np.linalg.norm(projections[:, 0, :3], axis=1)
+    axes = fitted_rotations(projections)[:, :2]
 
     rows = []
     for point in range(labels.shape[1]):

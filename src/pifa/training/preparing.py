@@ -8,11 +8,7 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.geometry.contour import sliding_points
-from pifa.geometry.fitted import (
-    fitted_coefficients,
-    fitted_rotations,
-    fitted_shapes,
-)
+from pifa.geometry.fitted import fitted_coefficients, fitted_rotations, fitted_shapes
 from pifa.geometry.fitting import Fit, best_labelling, fit_faces, with_frame
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.visibility import turned_logits

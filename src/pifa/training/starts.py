@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pifa.arrays import Floats
+from pifa.arrays import Floats, Pixels
 from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
 
 NON_FACE_ZOOM = 1.5
@@ -36,3 +36,8 @@ def jittered(boxes: Floats, spreads: Floats, rng: np.random.Generator) -> Floats
     errors = _BOX_ERROR * spreads[:, None] * rng.standard_normal(boxes.shape).clip(-2, 2)
     moved: Floats = boxes + box_sides(boxes)[:, None] * errors
     return moved
+
+
+def non_face_boxes(tiles: list[Pixels]) -> Floats:
+    sides = np.array([len(tile) for tile in tiles], np.float64)
+    return square_boxes(np.column_stack([sides, sides]) / 2, sides / NON_FACE_ZOOM)

@@ -81,10 +81,8 @@ def _add_stump(
     best, threshold = -1.0, 0
     for at in range(511):
         below, weight = below + gradients[at], weight + curvatures[at]
-        left, right = (
-            below / (weight + _DAMPING),
-            (gradient - below) / (curvature - weight + _DAMPING),
-        )
+        left = below / (weight + _DAMPING)
+        right = (gradient - below) / (curvature - weight + _DAMPING)
         if left * below + right * (gradient - below) > best:
             best, threshold = left * below + right * (gradient - below), at - 255
             low, high = _RATE * left, _RATE * right

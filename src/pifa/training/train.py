@@ -3,7 +3,6 @@
 import logging
 import os
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from pifa.geometry.scheme import Scheme
 from pifa.geometry.windows import FRAME
 from pifa.labels import Labels
 from pifa.model import Model, unpack_shapes
-from pifa.models import METHODS, find_model
+from pifa.models import find_model
 from pifa.readers.labels import Data, read_labels
 from pifa.readers.schemes import read_scheme
 from pifa.storage.archive import blaming, read_archive
@@ -28,8 +27,9 @@ from pifa.training.checkpoints import checkpoint_files
 from pifa.training.checks import check_counts
 from pifa.training.matching import Layout, find_layout, suits
 from pifa.training.preparing import guided, prepare
-from pifa.training.presets import PRESETS, train_features, with_modes_of
+from pifa.training.presets import train_features, with_modes_of
 from pifa.training.progress import Progress, silent
+from pifa.training.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -69,11 +69,10 @@ def train(
         checkpoints: a folder. A run with the same data and settings goes on from it.
     """
     method = method or ("linear" if start is None else "network")
-    _check_options(
-        method, preset, validation, steps, seed, start is not None, shape_model is not None
-    )
-    if scheme is not None and shape_model is not None:
-        raise OptionError("a shape model brings its own scheme: give only one of the two")
+    settings = Settings(method, preset, validation, steps, seed)
+    settings.check(tuned=start is not None)
+    if shape_model is not None and (scheme is not None or start is not None):
+        raise OptionError("a shape model cannot go with a scheme, nor with a network to fine-tune")
     rng, labels = np.random.default_rng(seed), read_labels(data, images)
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "the labels"
     base = _base_model(start)
@@ -92,13 +91,6 @@ def train(
     checked = faces.take(np.flatnonzero(held)) if held.any() else None
     log.info("Training on %d faces, and measuring on %d.", len(learned.images), held.sum())
 
-    settings = {
-        "method": method,
-        "preset": preset,
-        "validation": validation,
-        "steps": steps,
-        "seed": seed,
-    }
     origin = None if start is None else base.cascade
     checkpoint = checkpoint_files(checkpoints, settings, layout, learned, origin)
 
@@ -118,54 +110,18 @@ def train(
 
     threshold = base.detector.threshold if start is not None else _THRESHOLD
     card = inherited_card(
-        Path(source).name, len(learned.images), settings, base.card, start is not None, shape_card
+        Path(source).name,
+        len(learned.images),
+        settings._asdict(),
+        base.card,
+        start is not None,
+        shape_card,
     )
     model = Model(layout.scheme, core, replace(base.detector, threshold=threshold), card)
     if held.any():
         report = measure(model, labels.take(np.flatnonzero(held)), search=False).report
         model.card["measured"] = {"validation": report.rounded()}
     return model
-
-
-def _check_options(
-    method: str,
-    preset: str,
-    validation: float,
-    steps: int | None,
-    seed: int,
-    tuned: bool,
-    shaped: bool,
-) -> None:
-    network = method == "network"
-    for fine, fault in (
-        (method in METHODS, f"method must be one of {', '.join(METHODS)}, not {method!r}"),
-        (preset in PRESETS, f"preset must be one of {', '.join(PRESETS)}, not {preset!r}"),
-        (
-            preset == "best" or method in ("linear", "fern"),
-            "the paper's preset is for linear and fern models",
-        ),
-        (network or not tuned, "only a network can be fine-tuned"),
-        (network or steps is None, "steps are for networks only"),
-        (not (tuned and shaped), "a network that is fine-tuned keeps its own shape model"),
-        (
-            isinstance(validation, int | float) and 0 <= validation <= 0.5,
-            f"validation must be from 0 to 0.5, not {validation!r}",
-        ),
-        (
-            steps is None or (isinstance(steps, int) and steps > 0),
-            f"steps must be a whole number from 1, not {steps!r}",
-        ),
-        (
-            isinstance(seed, int) and 0 <= seed < 2**32,
-            f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}",
-        ),
-        (
-            not network or all(map(find_spec, ("torch", "onnx"))),
-            'training a network needs PyTorch: pip install ".[train]" in a clone of pifa',
-        ),
-    ):
-        if not fine:
-            raise OptionError(fault)
 
 
 def _base_model(start: Source | Model | None) -> Model:
