@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from aflw import aflw21, in_memory
 from peers import Dlib, YuNet, parser
+from PIL import Image
 
 import pifa
 from pifa.arrays import Floats, Pixels
@@ -72,7 +73,10 @@ def common_300w(aligner: pifa.Aligner, dlib: Dlib, data: Path) -> None:
     for name, image in photos(data / "300w/300w.zip", "testset"):
         truth = np.loadtxt(archive.open(name.replace(".webp", ".pts")), skiprows=3, max_rows=68) - 1
         box = tight_boxes(truth)
-        found = aligner(image, [box])[0].contour_points, dlib.points(image, box)
+        found = (
+            aligner(image, [box])[0].contour_points,
+            dlib.points(image, dlib.own_box(image, box)),
+        )
         errors.append([normalized_error(points, truth) for points in found])
     print(
         "300-W common set, contour_points: pifa {:.2f}, dlib {:.2f}".format(
@@ -95,6 +99,16 @@ def pointing04(aligner: pifa.Aligner, data: Path) -> None:
         f"r = {np.corrcoef(pan, yaw)[0, 1]:.2f}, "
         f"pitch against tilt r = {np.corrcoef(nod, pitch)[0, 1]:.2f}"
     )
+
+
+def tilted(aligner: pifa.Aligner, data: Path) -> None:
+    images = [Image.fromarray(image) for _, image in photos(data / "london/images.zip")][1::9]
+    for tilt in 30, 45, 60:
+        found = [
+            aligner(image.rotate(tilt * (-1) ** i, Image.BILINEAR))
+            for i, image in enumerate(images)
+        ]
+        print(f"London, tilted by {tilt} degrees: {np.mean([*map(bool, found)]):.0%} found")
 
 
 def detection(title: str, detect: Callable[[Pixels], Floats], data: Path) -> None:
@@ -127,6 +141,7 @@ def main() -> None:
     aflw_validation(aligner, data)
     common_300w(aligner, dlib, data)
     pointing04(aligner, data)
+    tilted(aligner, data)
     detection("pifa", lambda rgb: np.reshape([face.box for face in aligner(rgb)], (-1, 4)), data)
     detection("YuNet", lambda rgb: yunet.boxes(rgb[..., ::-1].copy()), data)
 

@@ -8,6 +8,7 @@ import dlib
 import numpy as np
 
 from pifa.arrays import Floats, Pixels
+from pifa.geometry.windows import near_boxes
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -21,6 +22,12 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 class Dlib:
     def __init__(self, weights: str) -> None:
         self.predictor = dlib.shape_predictor(weights)
+        self.detector = dlib.get_frontal_face_detector()
+
+    def own_box(self, rgb: Pixels, box: Floats) -> Floats:
+        """Its detector's box for this face, which its predictor expects, if it finds the face."""
+        found = [np.array([r.left(), r.top(), r.right(), r.bottom()]) for r in self.detector(rgb)]
+        return next((own for own in found if near_boxes(own, box)), box)
 
     def predict(self, rgb: Pixels, box: Floats) -> dlib.full_object_detection:
         return self.predictor(rgb, dlib.rectangle(*map(round, box)))

@@ -15,6 +15,7 @@ from pifa.readers.meshes import read_mesh
 from pifa.scans.batch import output_files
 from pifa.scans.estimating import Sightings, estimate_points
 from pifa.scans.mesh import Mesh, Part
+from pifa.scans.orienting import find_head
 from pifa.scans.render import BACKGROUND, render
 from pifa.storage.archive import read_archive
 
@@ -151,3 +152,10 @@ def test_bad_scans_are_named_and_the_others_make_a_model(
     assert "model-labelled" in card["terms"]
     trained = pifa.train(labelled, shape_model=tmp_path / "shapes.pifa")
     assert trained.card["measured"]["validation"]["nme"] < 3
+
+
+def test_a_picture_of_a_face_does_not_beat_the_head(aligner, bust, tmp_path):
+    poster = bust[0].copy().apply_scale((1.2, 1.2, 0.05)).apply_translation((260, 0, 0))
+    trimesh.Scene([poster, bust[0]]).export(tmp_path / "both.glb")
+    head = find_head(read_mesh(tmp_path / "both.glb"), aligner)
+    np.testing.assert_allclose(head[:3, 3], 0, atol=10)

@@ -18,7 +18,11 @@ SIZE, PIXELS_PER_MM = 256, 1.0
 # A render's side, its smallest face, and the share of the vertices that may lie outside it:
 # for a head, for a whole body, and for a head with stray bits far away.
 _SEARCHES = (160, 24, 0.001), (512, 20, 0.001), (256, 24, 0.08)
-_RIVALS, _SURE = 6, 0.5
+_RIVALS, _SURE = 16, 0.5
+_NOSE_AND_ROUND, _LEAST_NOSE = (
+    [30, 39, 42, 48, 54],
+    13.0,
+)  # built-in points; mm that its tip stands out
 _DIRECTIONS = [own for own in product((0, 1, -1), repeat=3) if np.abs(own).sum() in (1, 3)]
 
 
@@ -45,10 +49,24 @@ def find_head(mesh: Mesh, aligner: Aligner) -> Floats | None:
                 image, depths = np.rot90(image), np.rot90(depths)
                 camera = np.array([camera[1], (0, 0, 0, size - 1) - camera[0], camera[2]])
         heads = [head for _, head in sorted(found, key=lambda pair: -pair[0]) if head is not None]
+        flat = None
         for head in heads[:_RIVALS]:
             if (confirmed := _confirm(mesh, head, aligner)) is not None:
-                return confirmed
+                if _has_nose(mesh, confirmed, aligner):
+                    return confirmed
+                flat = confirmed if flat is None else flat
+        if flat is not None:
+            return flat
     return None
+
+
+def _has_nose(mesh: Mesh, head: Floats, aligner: Aligner) -> bool:
+    """A face may also be only a picture: on a shirt, or projected onto the back of the head."""
+    camera = view_camera(np.eye(4), 0, 0)
+    seen = aligner.model.shape_model.mean[_NOSE_AND_ROUND] @ camera[:2, :3].T + camera[:2, 3]
+    columns, rows = np.rint(seen).astype(int).T
+    tip, *around = render(mesh, view_camera(head, 0, 0), SIZE)[1][rows, columns]
+    return bool(np.median(around) > tip + _LEAST_NOSE * PIXELS_PER_MM)
 
 
 def _confirm(mesh: Mesh, head: Floats, aligner: Aligner) -> Floats | None:
