@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Floats, Pixels
 from pifa.asm.asm import Asm
-from pifa.cascade.measure import measure
+from pifa.cascade.measure import measure, whole_details
 from pifa.detection.detector import is_confirmed
 from pifa.detection.overlap import find_leaders
 from pifa.errors import OptionError
@@ -110,9 +110,10 @@ class Aligner:
             own = slice(first, first + _BATCH)
             hints = (None, 0.0) if yaws is None else (yaws[own], _HOPELESS)
             estimate, update, kept = core.align(picture, boxes[own], *hints)
-            (projections, coefficients, _, facing), (_, _, scores, details) = estimate, update
-            for i, score in enumerate(scores.tolist()):
-                arguments = projections[i], coefficients[i], facing[i], details[i], *shared
+            projections, coefficients, _, _ = estimate
+            details = whole_details(core.shape_model, estimate, update.details)
+            for i, score in enumerate(update.scores.tolist()):
+                arguments = projections[i], coefficients[i], details[i], *shared
                 found = measure(*arguments)
                 faces[first + kept[i]] = Face(*found[:7], Pose(*found[7:]), score, scheme)
         return faces

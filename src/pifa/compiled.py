@@ -10,12 +10,17 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # No more than this: with "reassoc" or "nnan", NaN (an unlabelled point) passes `isfinite`.
 _FAST_MATH = {"contract", "arcp"}
+_OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL and check no bounds."""
-    compile_ = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
-    return cast(Function, compile_(function))
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a part of other kernels. As one itself, it would make the first run longer."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def _load_word(_context: Any, array: Any, offset: Any) -> Any:

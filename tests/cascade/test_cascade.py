@@ -3,7 +3,7 @@ import pytest
 
 import pifa
 from pifa.cascade.cascade import Cascade
-from pifa.cascade.measure import measure
+from pifa.cascade.measure import measure, whole_details
 from pifa.cascade.regressor import DETAILS, Update
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.windows import tight_boxes
@@ -54,7 +54,8 @@ def test_coupled_regressors_converge_through_true_rotations(shape_model, yaw, rn
 
     # With no learned details, visibility comes from the normals.
     mean, basis, _, paths, offsets = shape_model
-    state = estimate.projections[0], estimate.coefficients[0], estimate.facing[0], update.details[0]
+    details = whole_details(shape_model, estimate, update.details)
+    state = estimate.projections[0], estimate.coefficients[0], details[0]
     found = measure(*state, mean, basis, paths, offsets, 300, 300)
     face = pifa.Face(*found[:7], pifa.Pose(*found[7:]), 1.0, None)
     assert face.pose.yaw == pytest.approx(yaw, abs=1e-3)

@@ -69,7 +69,7 @@ class Asm:
         )
         details = np.empty((len(fits), count, DETAILS))
         details[..., :2] = moves * np.array([fit.seen[:count, None] for fit in fits])
-        details[..., TURNED], details[..., COVERED] = np.nan, -np.inf
+        details[..., [TURNED, COVERED]] = np.nan
         logits = np.polyval(self.views.scoring, [fit.quality for fit in fits])
         update = Update(projections, coefficients, 0.5 + np.tanh(logits / 2) / 2, details)
         return estimate, update, list(range(len(fits)))

@@ -84,7 +84,6 @@ def _decode(
         for i in range(moves):
             u, v = values[face, at + modes + 2 * i], values[face, at + modes + 2 * i + 1]
             details[face, i, MOVE_X], details[face, i, MOVE_Y] = a * u - b * v, b * u + a * v
-            details[face, i, TURNED] = math.nan
-            details[face, i, COVERED] = -math.inf
+            details[face, i, TURNED] = details[face, i, COVERED] = math.nan
         scores[face] = 1 / (1 + math.exp(-values[face, -1])) if score else 1.0
     return steps, reshapes, scores, details

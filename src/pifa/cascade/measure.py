@@ -5,22 +5,34 @@ import math
 import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers
-from pifa.cascade.regressor import COVERED, MOVE_X, MOVE_Y, TURNED
+from pifa.cascade.regressor import COVERED, DETAILS, MOVE_X, MOVE_Y, TURNED, Estimate
 from pifa.compiled import kernel
 from pifa.geometry.contour import slide, slides
 from pifa.geometry.pose import angles_from_rotation, decompose, project
-from pifa.geometry.shape_model import synthesize
+from pifa.geometry.shape_model import ShapeModel, synthesize
 from pifa.geometry.visibility import turned_logits
 from pifa.geometry.windows import extent
 
 Measures = tuple[Floats, Floats, Floats, Floats, Floats, Flags, Floats, Floats, float, float, float]
 
 
+def whole_details(model: ShapeModel, estimate: Estimate, details: Floats) -> Floats:
+    """(n,N,DETAILS), with geometry's word on what is hidden where no regressor had one."""
+    if details.size and not math.isnan(details[0, 0, TURNED]):
+        return details
+    count = len(model.paths)
+    whole = details.copy() if details.size else np.zeros((len(details), count, DETAILS))
+    for own, projection, coefficients in zip(whole, *estimate[:2], strict=True):
+        head = synthesize(model.mean, model.basis, coefficients, len(model.normals))
+        own[:, TURNED] = turned_logits(head, projection, model.normals)[:count]
+    whole[..., COVERED] = -np.inf
+    return whole
+
+
 @kernel
 def measure(
     projection: Floats,
     coefficients: Floats,
-    facing: Floats,
     details: Floats,
     mean: Floats,
     basis: Floats,
@@ -38,16 +50,12 @@ def measure(
     project(projection, slide(projection, head, paths, contour_offsets), contour)
 
     visibility, turned = np.empty(count), np.empty(count, np.bool_)
-    learned = len(details) > 0 and not np.isnan(details[0, TURNED])
-    by_geometry = facing if learned else turned_logits(head, rotation, facing)
     for i in range(count):
-        turned_odds, covered_odds = details[i, TURNED] if learned else by_geometry[i], -math.inf
-        if len(details):
-            covered_odds = details[i, COVERED]
-            for axis in (MOVE_X, MOVE_Y):
-                contour[i, axis] += details[i, axis]
-                if not slides(paths[i]):  # a jaw point's move is the outline's, not the bone's
-                    points[i, axis] += details[i, axis]
+        turned_odds, covered_odds = details[i, TURNED], details[i, COVERED]
+        for axis in (MOVE_X, MOVE_Y):
+            contour[i, axis] += details[i, axis]
+            if not slides(paths[i]):  # a jaw point's move is the outline's, not the bone's
+                points[i, axis] += details[i, axis]
         inside = -0.5 <= points[i, 0] <= width - 0.5 and -0.5 <= points[i, 1] <= height - 0.5
         visibility[i] = inside / ((1 + math.exp(turned_odds)) * (1 + math.exp(covered_odds)))
         turned[i] = turned_odds > 0

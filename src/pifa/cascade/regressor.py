@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 from pifa.arrays import Floats
 from pifa.imaging.picture import Picture
 
-# The columns of `Update.details`: a move in pixels, then two logits. NaN for TURNED leaves it to
-# geometry.
+# The columns of `Update.details`: a move in pixels, then two logits. Both may be NaN, for
+# "not known".
 MOVE_X, MOVE_Y, TURNED, COVERED = range(4)
 DETAILS = 4
 

@@ -136,7 +136,8 @@ def _boxes_and_yaws(model: ShapeModel, labels: Labels) -> tuple[Floats, Floats, 
     # Missing points, and the face round a scheme of few, come from the model fitted to the rest.
     fit = fit_faces(best_labelling(model, labels.points), labels.points)
     projections, coefficients, _ = fit
-    wrong = np.flatnonzero(unfit_faces(model, fit) & np.isfinite(projections[:, 0, 0]))
+    # More leeway than in training: leaving out a face that is only hard would flatter the model.
+    wrong = np.flatnonzero(unfit_faces(model, fit, leeway=2) & np.isfinite(projections[:, 0, 0]))
     places = listing([labels.places[i] for i in wrong.tolist()])
     if len(wrong) > len(labels) / 2:
         raise DataError(f"most labels are not of the model's points, in its order:{places}")

@@ -107,11 +107,11 @@ def fit_faces(labelling: Labelling, labels: Floats, start: Fit | None = None) ->
     return fit
 
 
-def unfit_faces(model: ShapeModel, fit: Fit) -> Flags:
+def unfit_faces(model: ShapeModel, fit: Fit, leeway: float = 1.0) -> Flags:
     """Faces that are far from any head, or that only a head seen from behind would give."""
     misses = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, : len(model.paths)], axis=2))
     facing = np.ma.array(fitted_facing(model, fit.projections), mask=misses.mask).mean(axis=1)
-    fits = (np.ma.median(misses, axis=1) < _MAX_RESIDUAL) & (facing > _SEEN_FROM_BEHIND)
+    fits = (np.ma.median(misses, axis=1) < leeway * _MAX_RESIDUAL) & (facing > _SEEN_FROM_BEHIND)
     return np.asarray(~fits.filled(False))
 
 

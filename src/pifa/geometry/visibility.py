@@ -4,6 +4,7 @@ import numpy as np
 
 from pifa.arrays import Floats
 from pifa.compiled import kernel
+from pifa.geometry.pose import decompose
 from pifa.geometry.windows import FRAME
 
 # A point on the outline is edge-on and still seen, so "hidden" begins a little past zero.
@@ -26,11 +27,14 @@ def face_camera(rotation: Floats, normals: Floats, facing: Floats) -> None:
 
 
 @kernel
-def turned_logits(head: Floats, rotation: Floats, facing: Floats) -> Floats:
+def turned_logits(head: Floats, projection: Floats, normals: Floats) -> Floats:
     """(T,) log odds that the head hides each tracked point: by its normal, or behind the nose.
 
     The inner corner of the far eye still faces the camera when the face's middle is in its way.
     """
+    rotation, facing = np.empty((3, 3)), np.empty(len(normals))
+    decompose(projection, rotation)
+    face_camera(rotation, normals, facing)
     logits, first = np.empty(len(facing)), len(facing) - FRAME
     for i in range(len(facing)):
         logits[i] = _SHARPNESS * (HIDDEN_BELOW - facing[i])

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.compiled import kernel, load_word
+from pifa.compiled import inlined, kernel, load_word
 
 _AVERAGE_FROM = 1.75  # image pixels a crop pixel; below this, interpolation skips none of them
 _TAP_SPACING, _MAX_TAPS = 1.75, 32  # at most so many image pixels from tap to tap, along each axis
@@ -30,7 +30,7 @@ def sample(pixels: Pixels, bgr: bool, windows: Floats, size: int) -> Pixels:
     return crops
 
 
-@kernel
+@inlined
 def _sample_one(
     pixels: Pixels, bgr: bool, x: float, y: float, a: float, b: float, crop: Pixels
 ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.geometry.contour import sliding_points
-from pifa.geometry.fitted import fitted_coefficients, fitted_rotations, fitted_shapes
+from pifa.geometry.fitted import fitted_coefficients, fitted_shapes
 from pifa.geometry.fitting import Fit, best_labelling, fit_faces, with_frame
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.visibility import turned_logits
@@ -106,9 +106,8 @@ def _hidden(
 ) -> tuple[Floats, Floats]:
     """`Faces.turned` and `Faces.covered`. A point that is labelled and not marked can be seen."""
     hidden, placed = labels.visible < 0.5, np.isfinite(labels.points[..., 0])
-    views = zip(shapes, fitted_rotations(projections), strict=True)
     logits = np.array(
-        [turned_logits(shape, turn, -model.normals @ turn[2]) for shape, turn in views]
+        [turned_logits(*own, model.normals) for own in zip(shapes, projections, strict=True)]
     )
     turned = (logits[:, : placed.shape[1]] > 0) | (hidden & ~placed)
     return 1.0 * turned, np.where(placed & ~turned, hidden, np.nan)
