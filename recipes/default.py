@@ -30,7 +30,6 @@ from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.storage.files import replacing
 from pifa.storage.network import Network
-from pifa.training.augment import crop_of
 from pifa.training.convnet import Conv
 from pifa.training.detector import find_mistakes, train_detector
 from pifa.training.labels import Faces
@@ -39,7 +38,7 @@ from pifa.training.layer_batches import LayerBatches, LayerPlan
 from pifa.training.loop import Schedule
 from pifa.training.networks import COARSE, FINE, STEM
 from pifa.training.scenes import Mistake, Scene, SceneBatches
-from pifa.training.starts import NON_FACE_ZOOM
+from pifa.training.starts import non_face_tile
 
 SCHEME = Scheme.built_in("ibug68")
 THRESHOLD = 0.25
@@ -121,11 +120,10 @@ class Recipe:
 
     @cached_property
     def non_faces(self) -> list[Pixels]:
-        tiles = []
-        for scene, x, y, side in self.mistakes:
-            window = np.array([x, y, NON_FACE_ZOOM * side, 0])
-            tiles.append(crop_of(self.scenes[scene].image, window, min(round(window[2]), 120)))
-        return tiles
+        return [
+            non_face_tile(self.scenes[scene].image, np.array([x, y]), side, 120)
+            for scene, x, y, side in self.mistakes
+        ]
 
     def layer(
         self,

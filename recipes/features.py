@@ -12,7 +12,7 @@ from faces import labelled_faces, read_zipped
 from pifa import Model, evaluate
 from pifa.arrays import Pixels
 from pifa.cli.messages import training_progress
-from pifa.geometry.windows import box_centres, box_sides, make_windows
+from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.training.asm import train_asm
 from pifa.training.augment import crop_of, paste, random_patch
@@ -20,7 +20,7 @@ from pifa.training.checkpoints import checkpoint_files
 from pifa.training.labels import Faces
 from pifa.training.matching import Layout
 from pifa.training.presets import train_features
-from pifa.training.starts import NON_FACE_ZOOM
+from pifa.training.starts import non_face_tile
 
 AFLW_SIDE, CANVAS = 120, 168
 SUMMARIES = {
@@ -42,8 +42,8 @@ def mistakes(model: Model, photos: list[Pixels]) -> list[Pixels]:
     detector, tiles = replace(model.detector, threshold=0.08), []
     for photo in photos:
         boxes = detector(Picture.of(photo), 36).boxes
-        for window in make_windows(box_centres(boxes), NON_FACE_ZOOM * box_sides(boxes)):
-            tiles.append(crop_of(photo, window, min(round(window[2]), AFLW_SIDE)))
+        for centre, side in zip(box_centres(boxes), box_sides(boxes), strict=True):
+            tiles.append(non_face_tile(photo, centre, side, AFLW_SIDE))
     return tiles
 
 

@@ -61,13 +61,13 @@ def find_points(renders: Renders, aligner: Aligner) -> Floats:
 def landmarks_of(renders: Renders, found: Floats, head: Floats, aligner: Aligner) -> Landmarks:
     axes, shifts = renders.cameras[..., :3] / PIXELS_PER_MM, renders.cameras[:, None, :, 3]
     places = (np.dstack([found, _depths_at(renders.depths, found)]) - shifts) / PIXELS_PER_MM
-    slopes = _slopes(renders.depths, found, _SLOPE_OVER)
+    # The steeper side's, so that an edge or a fold counts as steep.
+    slopes = np.abs(_slopes(renders.depths, found, _SLOPE_OVER)).max(axis=0)
     points, agreeing = estimate_points(Sightings(axes, places, slopes), np.random.default_rng(0))
 
     seen = points @ renders.cameras[..., :3].mT + shifts
-    tilts = np.dstack(
-        [_slopes(renders.depths, seen[..., :2], _NORMAL_OVER), -np.ones(agreeing.shape)]
-    )
+    slopes = _slopes(renders.depths, seen[..., :2], _NORMAL_OVER).mean(axis=0)
+    tilts = np.dstack([slopes, -np.ones(agreeing.shape)])
     # A view counts the more, the more squarely it sees the surface.
     tilts *= agreeing[..., None] / (tilts**2).sum(axis=2, keepdims=True) ** 2
     normals = np.nansum(tilts @ axes, axis=0)
@@ -93,16 +93,13 @@ def _depths_at(depths: Floats, places: Floats) -> Floats:
 
 
 def _slopes(depths: Floats, places: Floats, over: float) -> Floats:
-    """(V,N,2). The steeper side's, so that an edge or a fold counts as steep."""
+    """(2,V,N,2): ahead of each place, and behind it."""
     steps, here = over * PIXELS_PER_MM * np.eye(2), _depths_at(depths, places)
-    ahead, behind = (
+    sides = [
         np.dstack([sign * (_depths_at(depths, places + sign * step) - here) for step in steps])
         for sign in (1, -1)
-    )
-    slopes = (
-        (ahead + behind) / 2 if over > _SLOPE_OVER else np.maximum(np.abs(ahead), np.abs(behind))
-    )
-    return slopes / (over * PIXELS_PER_MM)
+    ]
+    return np.array(sides) / (over * PIXELS_PER_MM)
 
 
 def _gaps(depths: Floats, seen: Floats) -> Floats:

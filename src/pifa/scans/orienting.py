@@ -1,5 +1,6 @@
 """Find the face on a mesh of any unit and orientation."""
 
+import copy
 from itertools import product
 
 import numpy as np
@@ -8,8 +9,10 @@ from scipy.spatial.transform import Rotation
 from pifa.aligner import Aligner
 from pifa.arrays import Floats
 from pifa.face import Face
+from pifa.geometry.fitted import projected
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import fit_similarity
+from pifa.geometry.windows import tight_boxes
 from pifa.scans.mesh import Mesh
 from pifa.scans.render import render
 
@@ -19,10 +22,8 @@ SIZE, PIXELS_PER_MM = 256, 1.0
 # for a head, for a whole body, and for a head with stray bits far away.
 _SEARCHES = (160, 24, 0.001), (512, 20, 0.001), (256, 24, 0.08)
 _RIVALS, _SURE = 16, 0.5
-_NOSE_AND_ROUND, _LEAST_NOSE = (
-    [30, 39, 42, 48, 54],
-    13.0,
-)  # built-in points; mm that its tip stands out
+_NOSE_AND_ROUND = [30, 39, 42, 48, 54]  # built-in points
+_LEAST_NOSE = 13.0  # mm that its tip stands out
 _DIRECTIONS = [own for own in product((0, 1, -1), repeat=3) if np.abs(own).sum() in (1, 3)]
 
 
@@ -34,36 +35,43 @@ def view_camera(head: Floats, yaw: float, pitch: float) -> Floats:
 
 def find_head(mesh: Mesh, aligner: Aligner) -> Floats | None:
     """(4,4): from the mesh to the shape model's frame. None if it shows no face."""
-    for size, min_face, strays in _SEARCHES:
-        low, high = np.quantile(mesh.vertices, (strays, 1 - strays), axis=0)
-        searcher, found = Aligner(aligner.model, min_face=min_face), []
-        for direction in _DIRECTIONS:
-            turn = Rotation.align_vectors((0, 0, 1), direction)[0].as_matrix()
-            turn *= size / (np.linalg.norm(high - low) + 1e-300)
-            camera = np.column_stack([turn, (size - 1) / 2 - turn @ (low + high) / 2])
-            image, depths = render(mesh, camera, size)
-            for _ in range(4):
-                found += [
-                    (face.score, _placed(face, depths, camera, aligner)) for face in searcher(image)
-                ]
-                image, depths = np.rot90(image), np.rot90(depths)
-                camera = np.array([camera[1], (0, 0, 0, size - 1) - camera[0], camera[2]])
-        heads = [head for _, head in sorted(found, key=lambda pair: -pair[0]) if head is not None]
+    for search in _SEARCHES:
         flat = None
-        for head in heads[:_RIVALS]:
-            if (confirmed := _confirm(mesh, head, aligner)) is not None:
-                if _has_nose(mesh, confirmed, aligner):
-                    return confirmed
-                flat = confirmed if flat is None else flat
+        for head in _candidates(mesh, aligner, *search)[:_RIVALS]:
+            if (confirmed := _confirm(mesh, head, aligner)) is None:
+                continue
+            if _has_nose(mesh, confirmed, aligner):
+                return confirmed
+            flat = confirmed if flat is None else flat
         if flat is not None:
             return flat
     return None
 
 
+def _candidates(
+    mesh: Mesh, aligner: Aligner, size: int, min_face: float, strays: float
+) -> list[Floats]:
+    """The frames of the faces that renders from all sides show, best first."""
+    low, high = np.quantile(mesh.vertices, (strays, 1 - strays), axis=0)
+    searcher, found = copy.copy(aligner), []  # a new `Aligner` would open its networks again
+    searcher.min_face = float(min_face)
+    for direction in _DIRECTIONS:
+        turn = Rotation.align_vectors((0, 0, 1), direction)[0].as_matrix()
+        turn *= size / (np.linalg.norm(high - low) + 1e-300)
+        camera = np.column_stack([turn, (size - 1) / 2 - turn @ (low + high) / 2])
+        image, depths = render(mesh, camera, size)
+        for _ in range(4):
+            found += [
+                (face.score, _placed(face, depths, camera, aligner)) for face in searcher(image)
+            ]
+            image, depths = np.rot90(image), np.rot90(depths)
+            camera = np.array([camera[1], (0, 0, 0, size - 1) - camera[0], camera[2]])
+    return [head for _, head in sorted(found, key=lambda pair: -pair[0]) if head is not None]
+
+
 def _has_nose(mesh: Mesh, head: Floats, aligner: Aligner) -> bool:
     """A face may also be only a picture: on a shirt, or projected onto the back of the head."""
-    camera = view_camera(np.eye(4), 0, 0)
-    seen = aligner.model.shape_model.mean[_NOSE_AND_ROUND] @ camera[:2, :3].T + camera[:2, 3]
+    seen = _in_view(aligner.model.shape_model.mean[_NOSE_AND_ROUND], 0, 0)
     columns, rows = np.rint(seen).astype(int).T
     tip, *around = render(mesh, view_camera(head, 0, 0), SIZE)[1][rows, columns]
     return bool(np.median(around) > tip + _LEAST_NOSE * PIXELS_PER_MM)
@@ -84,9 +92,11 @@ def _confirm(mesh: Mesh, head: Floats, aligner: Aligner) -> Floats | None:
 
 def view_box(points: Floats, yaw: float, pitch: float) -> Floats:
     """Round (N,3) points of the upright head, in a view."""
-    camera = view_camera(np.eye(4), yaw, pitch)
-    seen = points @ camera[:2, :3].T + camera[:2, 3]
-    return np.append(seen.min(axis=0), seen.max(axis=0))
+    return tight_boxes(_in_view(points, yaw, pitch))
+
+
+def _in_view(points: Floats, yaw: float, pitch: float) -> Floats:
+    return np.asarray(projected(view_camera(np.eye(4), yaw, pitch)[None, :2], points)[0])
 
 
 def _placed(face: Face, depths: Floats, camera: Floats, aligner: Aligner) -> Floats | None:

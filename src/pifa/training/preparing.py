@@ -21,7 +21,7 @@ from pifa.training.checks import check_on_faces, find_faults, usable_faces, with
 from pifa.training.labels import Faces
 from pifa.training.matching import Layout
 from pifa.training.progress import Progress
-from pifa.training.starts import NON_FACE_ZOOM
+from pifa.training.starts import non_face_tile
 
 _FACE, _CONTEXT = 96, 2.0  # a face's side in pixels at most, and its crop's as a multiple
 _SMALLEST_FACE = 12
@@ -147,6 +147,5 @@ def _non_faces(pixels: Pixels, boxes: Floats, count: int, rng: np.random.Generat
             side >= _SMALLEST_FACE
             and not ((apart < 0.7 * np.maximum(sides, side)) & (side > 0.35 * sides)).any()
         ):
-            window = np.array([*centre, NON_FACE_ZOOM * side, 0])
-            tiles.append(crop_of(pixels, window, min(round(window[2]), _TILE)))
+            tiles.append(non_face_tile(pixels, centre, side, _TILE))
     return tiles

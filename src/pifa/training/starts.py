@@ -4,6 +4,7 @@ import numpy as np
 
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
+from pifa.training.augment import crop_of
 
 NON_FACE_ZOOM = 1.5
 """A non-face tile's side, over that of the box that was taken for a face."""
@@ -36,6 +37,12 @@ def jittered(boxes: Floats, spreads: Floats, rng: np.random.Generator) -> Floats
     errors = _BOX_ERROR * spreads[:, None] * rng.standard_normal(boxes.shape).clip(-2, 2)
     moved: Floats = boxes + box_sides(boxes)[:, None] * errors
     return moved
+
+
+def non_face_tile(image: Pixels, centre: Floats, side: float, largest: int) -> Pixels:
+    """Round a box that holds no face, in no more than `largest` pixels a side."""
+    window = np.array([*centre, NON_FACE_ZOOM * side, 0])
+    return crop_of(image, window, min(round(window[2]), largest))
 
 
 def non_face_boxes(tiles: list[Pixels]) -> Floats:
