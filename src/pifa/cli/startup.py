@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 from importlib import import_module
 
 from pifa.cli.messages import say
@@ -15,22 +14,10 @@ def start_runtime(explain: bool = True) -> None:
     # What the imports make lives to the end: collecting among it, now or at exit, is waste.
     gc.disable()
     import_module("pifa.aligner")
-    _load_numba_without_blas()
     gc.freeze()
     gc.enable()
     if explain:
         explain_compiling()
-
-
-def _load_numba_without_blas() -> None:
-    """Numba imports all of `scipy.linalg` just to choose how to compile `np.convolve`."""
-    from numba.core.registry import cpu_target
-
-    blas = "scipy.linalg.cython_blas"
-    if blas not in sys.modules:
-        sys.modules[blas] = None  # type: ignore[assignment]
-        cpu_target.target_context.refresh()
-        del sys.modules[blas]
 
 
 def explain_compiling() -> None:

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import intrinsic
 
+from pifa.compiled.cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # No more than this: with "reassoc" or "nnan", NaN (an unlabelled point) passes `isfinite`.
@@ -15,7 +17,9 @@ _OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_c
 
 def kernel(function: Function) -> Function:
     """Compile on first use and cache on disk. Kernels release the GIL and check no bounds."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
