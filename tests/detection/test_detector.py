@@ -23,7 +23,7 @@ def test_a_weak_candidate_needs_a_sure_aligner():
 
 
 def test_overlapping_answers_are_averaged_by_score():
-    rows = np.array([[13, 10, 20, 30, 0.3], [40, 10, 20, 0, 0.5], [10, 10, 20, 0, 0.6]])
+    rows = np.array([[10, 10, 20, 0, 0.6], [40, 10, 20, 0, 0.5], [13, 10, 20, 30, 0.3]])
     np.testing.assert_allclose(merge_overlaps(rows), [[11, 10, 20, 10, 0.6], [40, 10, 20, 0, 0.5]])
 
 

@@ -7,7 +7,7 @@ then two lookups, and is evaluated for a whole search area at once.
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.imaging.contrast import standardize
 from pifa.imaging.sampling import sample
 
@@ -24,7 +24,7 @@ AREA = (SPAN - 1) * REGION + SPAN
 wide = np.uint64
 
 
-@kernel
+@long_kernel
 def planes_of(pixels: Pixels, bgr: bool, window: Floats, size: int, flipped: bool) -> Pixels:
     """(PLANES,size,size) means of the rectangles round each pixel's top left corner."""
     crops = sample(pixels, bgr, window.reshape(1, 4), size)

@@ -6,13 +6,13 @@ import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers, Pixels
 from pifa.asm.haar import AREA, EMPTY, REACH, REGION, SPAN, add_votes, copy_region, region_corner
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 
 VOTES_PER_LOGIT = 64
 _SURE = 4.0  # logits beyond this say no more: one point must not outweigh the others
 
 
-@kernel
+@long_kernel
 def likelihoods(
     planes: Pixels,
     places: Floats,

@@ -6,7 +6,7 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels, require
 from pifa.cascade.regressor import Estimate
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.geometry.shape_model import ShapeModel
 
 GRID, DEPTH = 3, 5
@@ -72,7 +72,7 @@ def zone_weights(facing: Floats, zones: Integers, voters: int) -> Floats:
     return weights
 
 
-@kernel
+@long_kernel
 def _vote(
     features: Pixels,
     facing: Floats,

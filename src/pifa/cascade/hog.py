@@ -11,7 +11,7 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels, require
 from pifa.cascade.regressor import Estimate
 from pifa.cascade.upright import check_crop, upright_crops
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.geometry.pose import decompose
 from pifa.geometry.shape_model import ShapeModel
 from pifa.imaging.picture import Picture
@@ -54,7 +54,7 @@ class Hog(NamedTuple):
             raise ValueError(f"a layer's cell, {self.cell}, is out of range")
 
 
-@kernel
+@long_kernel
 def _describe(
     pixels: Pixels,
     bgr: bool,

@@ -8,7 +8,7 @@ import numpy as np
 from pifa.arrays import Floats, Pixels
 from pifa.cascade.regressor import COVERED, DETAILS, MOVE_X, MOVE_Y, NEVER, TURNED, Estimate, Update
 from pifa.cascade.upright import check_crop, upright_crops
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.geometry.shape_model import ShapeModel
 from pifa.imaging.contrast import standardize
 from pifa.imaging.picture import Picture
@@ -45,7 +45,7 @@ class NetworkRegressor:
         )
 
 
-@kernel
+@long_kernel
 def _look(
     pixels: Pixels, bgr: bool, projections: Floats, points: Floats, zoom: float, size: int
 ) -> tuple[Floats, Pixels]:

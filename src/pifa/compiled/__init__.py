@@ -12,14 +12,19 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 # No more than this: with "reassoc" or "nnan", NaN (an unlabelled point) passes `isfinite`.
 _FAST_MATH = {"contract", "arcp"}
-_OPTIONS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use and cache on disk. Kernels release the GIL and check no bounds."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
+def kernel(function: Function, nogil: bool = False) -> Function:
+    """Compile on first use and cache on disk. Kernels check no bounds."""
+    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
+
+
+def long_kernel(function: Function) -> Function:
+    """One that lets other threads run. A brief one would wait longer for the GIL than it works."""
+    return kernel(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:

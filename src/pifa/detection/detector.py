@@ -57,7 +57,8 @@ class Detector:
             _decode(self.network(_pad(level))[0], least, level_scale)
             for level, level_scale in octaves(picture, scale, until=2 * SMALLEST_SIDE)
         ]
-        rows = merge_overlaps(np.concatenate([np.empty((0, 5)), *found]))
+        fired = sorted((row for own in found for row in own.tolist()), key=lambda row: -row[-1])
+        rows = merge_overlaps(np.array(fired).reshape(-1, 5))
         return Candidates(square_boxes(rows[:, :2], rows[:, 2]), rows[:, 3], rows[:, 4])
 
     def confirms(self, found: float, aligned: float, room: float) -> bool:
@@ -75,13 +76,18 @@ class Detector:
         self.network.check(5 * STRIDE, (5, 5, CHANNELS))
 
 
+@kernel
 def _pad(level: Pixels) -> Pixels:
     """A batch of one, in whole cells, and no smaller than what a cell looks at."""
     height, width = level.shape[:2]
-    rows, columns = (STRIDE * max(math.ceil(side / STRIDE), 5) for side in (height, width))
-    padded = np.empty((1, rows, columns, 3), np.uint8)
-    padded[0, :height, :width] = level
-    padded[0, height:] = padded[0, :, width:] = GREY
+    rows, columns = max(math.ceil(height / STRIDE), 5), max(math.ceil(width / STRIDE), 5)
+    padded = np.empty((1, STRIDE * rows, STRIDE * columns, 3), np.uint8)
+    source, target = level.reshape(height, -1), padded.reshape(STRIDE * rows, -1)
+    target.fill(GREY)
+    for row in range(height):
+        own, longer = source[row], target[row]
+        for at in range(len(own)):
+            longer[at] = own[at]
     return padded
 
 

@@ -9,16 +9,21 @@ SAME_FACE = 0.35
 """The intersection over union from which two squares are taken for the same face."""
 
 
+@kernel
 def merge_overlaps(rows: Floats) -> Floats:
-    """Average each group of rows (x, y, side, ..., score) by score. Its best score stays."""
-    rows = rows[np.argsort(-rows[:, -1], kind="stable")]
-    leaders = find_leaders(rows, False)
-    sums = np.zeros_like(rows)
-    np.add.at(sums, leaders, rows * rows[:, -1:])
-    leads = leaders == np.arange(len(rows))
-    merged: Floats = sums[leads] / np.bincount(leaders, rows[:, -1], len(rows))[leads, None]
-    merged[:, -1] = rows[leads, -1]
-    return merged
+    """Average each group of rows (x, y, side, ..., score), best first, by score. Its best stays."""
+    leaders, last = find_leaders(rows, False), rows.shape[1] - 1
+    sums, count = np.zeros(rows.shape), 0
+    for i in range(len(rows)):
+        for column in range(last + 1):
+            sums[leaders[i], column] += rows[i, last] * (rows[i, column] if column < last else 1.0)
+    for i in range(len(rows)):
+        if leaders[i] == i:
+            for column in range(last):
+                sums[count, column] = sums[i, column] / sums[i, last]
+            sums[count, last] = rows[i, last]
+            count += 1
+    return sums[:count]
 
 
 @kernel

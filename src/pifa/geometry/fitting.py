@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers, joined
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.geometry.contour import outline_weights, slide, sliding_points
 from pifa.geometry.fitted import fitted_facing
 from pifa.geometry.least_squares import add_point, solve
@@ -136,7 +136,7 @@ def find_pose(labelling: Labelling, labels: Floats) -> Floats:
     return np.asarray(projections[np.nan_to_num(costs.sum(axis=1), nan=np.inf).argmin()])
 
 
-@kernel
+@long_kernel
 def refine(
     labelling: Labelling,
     labels: Floats,

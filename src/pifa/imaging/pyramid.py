@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pifa.arrays import Pixels
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.imaging.picture import Picture
 
 
@@ -19,10 +19,10 @@ def octaves(picture: Picture, scale: float, until: int) -> Iterator[tuple[Pixels
     if level.size and (reached != scale or bgr):
         level = _resize(Picture(level, bgr), scale / reached)
     while level.size:
-        yield level, scale
+        yield (level := Picture.of(level).pixels), scale
         if min(level.shape[:2]) <= until:
             return
-        level, scale = halve(Picture.of(level).pixels, False), scale / 2
+        level, scale = _halve_level(level), scale / 2
 
 
 def _resize(picture: Picture, factor: float) -> Pixels:
@@ -38,7 +38,7 @@ def _resize(picture: Picture, factor: float) -> Pixels:
     return np.ascontiguousarray(Picture(np.asarray(resized), picture.bgr).rgb)
 
 
-@kernel
+@long_kernel
 def halve(pixels: Pixels, bgr: bool) -> Pixels:
     """RGB means of 2x2 blocks. An odd last row or column is dropped."""
     height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
@@ -61,3 +61,9 @@ def halve(pixels: Pixels, bgr: bool) -> Pixels:
             flat[target + index(1)] = means[source + index(1)]
             flat[target + index(2)] = means[source + blue]
     return half
+
+
+@kernel
+def _halve_level(level: Pixels) -> Pixels:
+    """Most levels are too small to give up the GIL for."""
+    return halve(level, False)

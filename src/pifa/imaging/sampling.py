@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.compiled import inlined, kernel, load_word
+from pifa.compiled import inlined, kernel, load_word, long_kernel
 
 _AVERAGE_FROM = 1.75  # image pixels a crop pixel; below this, interpolation skips none of them
 _TAP_SPACING, _MAX_TAPS = 1.75, 32  # at most so many image pixels from tap to tap, along each axis
@@ -18,7 +18,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 single, word, index = np.float32, np.uint32, np.uint64
 
 
-@kernel
+@long_kernel
 def sample(pixels: Pixels, bgr: bool, windows: Floats, size: int) -> Pixels:
     """(n,size,size,3) crops of (H,W,3) pixels. Beyond the image, its edge repeats."""
     crops = np.empty((len(windows), size, size, 3), np.uint8)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.compiled import kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.scans.mesh import Mesh
 
 BACKGROUND = 128
@@ -27,7 +27,7 @@ def render(mesh: Mesh, camera: Floats, size: int) -> tuple[Pixels, Floats]:
     return image, depths
 
 
-@kernel
+@long_kernel
 def rasterize(
     seen: Floats,
     light: Floats,

@@ -50,8 +50,8 @@ class Network:
             binding = self._session.io_binding()
             binding.bind_input(INPUT, "cpu", 0, np.uint8, source.shape, source.ctypes.data)
             binding.bind_output(OUTPUT, "cpu", 0, np.float32, target.shape, target.ctypes.data)
-            own.update(input=source, output=target, binding=binding)
-        own["input"][...] = pixels
+            own.update(input=source, bytes=source.data.cast("B"), output=target, binding=binding)
+        own["bytes"][:] = pixels.data.cast("B")  # NumPy's copy would give up the GIL
         self._session.run_with_iobinding(own["binding"])
         values: Floats = own["output"].copy()
         return values
