@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.labels import Labels
 from pifa.readers.labels import read_labels
+from pifa.readers.labels.labels import Labels
 
 CENTRAL_SQUARE = 17.1, 17.1, 101.9, 101.9  # stands in for AFLW's own boxes
 PAPER_TRAIN, PAPER_TEST = 1, 2

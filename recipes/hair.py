@@ -5,7 +5,7 @@ from PIL import Image
 from whole_head import grid_triangles
 
 from pifa.arrays import Floats, Pixels
-from pifa.scans.mesh import Part
+from pifa.geometry.mesh import Part
 from pifa.training.augment import random_patch
 
 ROWS, COLUMNS, HEIGHT, WIDTH = 16, 33, 160, 320

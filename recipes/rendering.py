@@ -14,10 +14,10 @@ from pifa.arrays import Floats, Integers, Pixels
 from pifa.compiled import kernel
 from pifa.geometry.contour import contours, sliding_points
 from pifa.geometry.fitted import fitted_coefficients, fitted_shapes
+from pifa.geometry.mesh import Part
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
-from pifa.scans.mesh import Part
 from pifa.scans.render import rasterize
 from pifa.training.augment import random_patch
 from pifa.training.labels import Faces

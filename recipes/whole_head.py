@@ -11,9 +11,9 @@ from scipy.spatial import KDTree
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.geometry.fitted import fitted_coefficients, fitted_rotations
+from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.scheme import STEADY_POINTS
 from pifa.geometry.shape_model import ShapeModel, superimpose
-from pifa.scans.mesh import Mesh, Part
 
 SAMPLES = 1500
 EYEBALLS = np.r_[42_572:44_108, 45_704:47_240]  # their triangles

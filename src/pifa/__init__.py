@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from pifa.aligner import Aligner
     from pifa.evaluation.measuring import evaluate
     from pifa.face import Face, Pose
-    from pifa.imaging.crops import Crop, crop
-    from pifa.imaging.drawing import draw
-    from pifa.labels import Labels
     from pifa.model import Model
     from pifa.readers.labels import read_labels
+    from pifa.readers.labels.labels import Labels
     from pifa.readers.video import Frame, read_video
     from pifa.tracking.tracker import Tracker
     from pifa.training.train import train
+    from pifa.writers.crops import Crop, crop
+    from pifa.writers.drawing import draw
     from pifa.writers.writer import Writer
 
 __all__ = [
@@ -57,16 +57,16 @@ __all__ = [
 # Imported on first use, so that `import pifa` and `pifa --help` load no compiler and no runtime.
 _HOMES = {
     "Aligner": "aligner",
-    "Crop": "imaging.crops",
+    "Crop": "writers.crops",
     "Face": "face",
     "Frame": "readers.video",
-    "Labels": "labels",
+    "Labels": "readers.labels.labels",
     "Model": "model",
     "Pose": "face",
     "Tracker": "tracking.tracker",
     "Writer": "writers.writer",
-    "crop": "imaging.crops",
-    "draw": "imaging.drawing",
+    "crop": "writers.crops",
+    "draw": "writers.drawing",
     "evaluate": "evaluation.measuring",
     "read_labels": "readers.labels",
     "read_video": "readers.video",

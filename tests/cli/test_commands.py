@@ -6,7 +6,7 @@ import pytest
 from commands import lines, put, run
 from PIL import Image
 
-from pifa.imaging.drawing import HIDDEN, VISIBLE, draw
+from pifa.writers.drawing import HIDDEN, VISIBLE, draw
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 

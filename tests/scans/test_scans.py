@@ -9,12 +9,12 @@ from typer.testing import CliRunner
 
 import pifa
 from pifa.cli import app
+from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.pose import rotation_from_angles
 from pifa.model import unpack_shapes
 from pifa.readers.meshes import read_mesh
 from pifa.scans.batch import output_files
 from pifa.scans.estimating import Sightings, estimate_points
-from pifa.scans.mesh import Mesh, Part
 from pifa.scans.orienting import find_head
 from pifa.scans.render import BACKGROUND, render
 from pifa.storage.archive import read_archive

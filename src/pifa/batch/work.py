@@ -132,8 +132,8 @@ def _of_image(job: Job, aligner: "Aligner", source: Source, file: str) -> Iterat
         pixels, None if source.boxes is None else source.boxes.get(None, source.boxes.get(0, []))
     )
     if job.draw:
-        from pifa.imaging.drawing import draw
-        from pifa.writers.drawings import JPEG_SUFFIXES, save_drawing
+        from pifa.writers.drawing import draw
+        from pifa.writers.drawn_files import JPEG_SUFFIXES, save_drawing
 
         suffix = own if (own := Path(file).suffix).lower() in JPEG_SUFFIXES else ".png"
         save_drawing(draw(pixels, faces), _drawing(job, source, suffix))
@@ -144,10 +144,10 @@ def _of_image(job: Job, aligner: "Aligner", source: Source, file: str) -> Iterat
 
 
 def _of_video(job: Job, aligner: "Aligner", source: Source, file: str) -> Iterator[Entry]:
-    from pifa.imaging.drawing import draw
     from pifa.readers.video import read_video
     from pifa.tracking.tracker import Tracker
-    from pifa.writers.drawings import drawn_video
+    from pifa.writers.drawing import draw
+    from pifa.writers.drawn_files import drawn_video
 
     if not job.format.takes_video:
         raise VideoError("is not an image, and this format labels only image files")

@@ -19,9 +19,9 @@ from pifa.geometry.fitted import fitted_shapes, fitted_yaws, projected
 from pifa.geometry.fitting import best_labelling, fit_faces, unfit_faces
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import face_boxes, near_boxes, tight_boxes
-from pifa.labels import Labels
 from pifa.model import Model
 from pifa.readers.labels import Data, read_labels
+from pifa.readers.labels.labels import Labels
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from pifa.evaluation import charts
 from pifa.evaluation.measuring import Measured
-from pifa.imaging.drawing import draw_comparison
 from pifa.storage.files import replacing
+from pifa.writers.drawing import draw_comparison
 
 _WORST = 12
 _PAGE = """<!doctype html>

@@ -1,1 +1,1 @@
-"""Pixels in, pixels out: crops, pyramids and drawings."""
+"""Pixels in, pixels out: windows, contrast and pyramids."""

@@ -13,8 +13,8 @@ from PIL import Image
 from pifa.arrays import Floats, Pixels
 from pifa.errors import DataError, blaming
 from pifa.extras import require_extra
+from pifa.geometry.mesh import Mesh, Part
 from pifa.readers.labels.files import list_files
-from pifa.scans.mesh import Mesh, Part
 
 SUFFIXES = ".obj", ".ply", ".glb", ".gltf"
 _TEXTURE_SIDE = 1024  # a render shows less, and would alias with more

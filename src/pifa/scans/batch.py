@@ -10,11 +10,11 @@ from PIL import Image, ImageDraw
 
 from pifa.aligner import Aligner
 from pifa.errors import DataError
-from pifa.imaging.drawing import VISIBLE
 from pifa.readers.meshes import read_mesh
 from pifa.scans.landmarks import VIEWS, Landmarks, Renders, find_points, landmarks_of, render_views
 from pifa.scans.orienting import PIXELS_PER_MM, SIZE, find_head
 from pifa.storage.files import make_folder, replacing
+from pifa.writers.drawing import VISIBLE
 
 _SHOWN, _ENLARGED = ((45, 0), (0, 0), (-45, 0)), 2
 

@@ -8,8 +8,8 @@ import numpy as np
 from pifa.aligner import Aligner
 from pifa.arrays import Flags, Floats, Pixels
 from pifa.geometry.contour import sliding_points
+from pifa.geometry.mesh import Mesh
 from pifa.scans.estimating import Sightings, estimate_points
-from pifa.scans.mesh import Mesh
 from pifa.scans.orienting import PIXELS_PER_MM, SIZE, view_box, view_camera
 from pifa.scans.render import render
 

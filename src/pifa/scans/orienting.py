@@ -10,10 +10,10 @@ from pifa.aligner import Aligner
 from pifa.arrays import Floats
 from pifa.face import Face
 from pifa.geometry.fitted import projected
+from pifa.geometry.mesh import Mesh
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import fit_similarity
 from pifa.geometry.windows import tight_boxes
-from pifa.scans.mesh import Mesh
 from pifa.scans.render import render
 
 SIZE, PIXELS_PER_MM = 256, 1.0

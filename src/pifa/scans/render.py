@@ -6,7 +6,7 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.compiled import kernel, long_kernel
-from pifa.scans.mesh import Mesh
+from pifa.geometry.mesh import Mesh
 
 BACKGROUND = 128
 _LIGHT = np.array([0.0, -0.4, -0.92])  # from the camera, and a little above it

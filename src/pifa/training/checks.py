@@ -11,8 +11,8 @@ from pifa.geometry.fitting import MIN_POINTS, Fit, Labelling, fit_faces, unfit_f
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_sides
-from pifa.labels import Labels
 from pifa.model import Model
+from pifa.readers.labels.labels import Labels
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, square_boxes
 from pifa.imaging.picture import Picture
-from pifa.labels import Labels
 from pifa.model import Model
+from pifa.readers.labels.labels import Labels
 from pifa.training.placing import (
     Placement,
     extended_model,

@@ -14,8 +14,8 @@ from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.visibility import turned_logits
 from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, near_boxes
 from pifa.imaging.picture import Picture
-from pifa.labels import Labels
 from pifa.model import Model
+from pifa.readers.labels.labels import Labels
 from pifa.training.augment import crop_of
 from pifa.training.checks import check_on_faces, find_faults, usable_faces, without_stray_points
 from pifa.training.labels import Faces

@@ -15,10 +15,10 @@ from pifa.errors import ModelError, OptionError
 from pifa.evaluation.measuring import measure
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.windows import FRAME
-from pifa.labels import Labels
 from pifa.model import Model, unpack_shapes
 from pifa.models import find_model
 from pifa.readers.labels import Data, read_labels
+from pifa.readers.labels.labels import Labels
 from pifa.readers.schemes import read_scheme
 from pifa.storage.archive import blaming, read_archive
 from pifa.training.asm import train_asm

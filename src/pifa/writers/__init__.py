@@ -1,1 +1,1 @@
-"""Result formats."""
+"""What is made of faces: result formats, crops and drawings."""

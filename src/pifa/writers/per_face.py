@@ -110,7 +110,7 @@ class Crops(PerFace):
     def content(self, result: Result, face: Face) -> tuple[str, bytes, list[Cell]] | None:
         from PIL import Image
 
-        from pifa.imaging.crops import crop
+        from pifa.writers.crops import crop
 
         if (
             abs(face.pose.yaw) > self.max_yaw

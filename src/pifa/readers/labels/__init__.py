@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pifa.errors import DataError, blaming
-from pifa.labels import Labels
 from pifa.readers.labels.coco import read_coco
 from pifa.readers.labels.dlib import read_dlib
 from pifa.readers.labels.files import list_files
+from pifa.readers.labels.labels import Labels
 from pifa.readers.labels.mat import read_mats
 from pifa.readers.labels.pts import read_pts_files
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pifa.labels import Labels
 from pifa.readers.images import read_layout
 from pifa.readers.labels.files import named_photo
 from pifa.readers.labels.items import Item, Items, number
+from pifa.readers.labels.labels import Labels
 
 _UNLABELLED, _HIDDEN, _VISIBLE = range(3)
 

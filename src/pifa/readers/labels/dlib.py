@@ -7,10 +7,10 @@ from xml.parsers import expat
 
 import numpy as np
 
-from pifa.labels import Labels
 from pifa.readers.images import read_layout
 from pifa.readers.labels.files import named_photo
 from pifa.readers.labels.items import Item, Items, number
+from pifa.readers.labels.labels import Labels
 
 
 class _Box(NamedTuple):

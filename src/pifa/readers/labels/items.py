@@ -10,8 +10,8 @@ import numpy as np
 
 from pifa.arrays import Floats
 from pifa.errors import DataError, blaming
-from pifa.labels import Labels
 from pifa.readers.labels.files import File
+from pifa.readers.labels.labels import Labels
 
 NO_BOX = np.full(4, np.nan)
 

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.io import loadmat
 
 from pifa.arrays import Floats
-from pifa.labels import Labels
 from pifa.readers.labels.files import File, PhotosByStem
 from pifa.readers.labels.items import Item, Items
+from pifa.readers.labels.labels import Labels
 
 _POINTS = 68
 

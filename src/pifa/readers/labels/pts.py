@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pifa.arrays import Floats
-from pifa.labels import Labels
 from pifa.readers.labels.files import File, PhotosByStem
 from pifa.readers.labels.items import Item, Items, number
+from pifa.readers.labels.labels import Labels
 
 
 def read_pts_files(files: list[File], others: list[File]) -> Labels:
