@@ -54,16 +54,23 @@ class UnwritableError(OutputError):
 
 
 @contextmanager
-def blaming(place: object, kind: type[PifaError] = DataError) -> Iterator[None]:
-    """Report any failure to make sense of a file as its own fault."""
+def blaming(place: object, kind: type[PifaError] = DataError, damaged: str = "") -> Iterator[None]:
+    """Report any failure to make sense of a file as its own fault, after the words `damaged`."""
     try:
         yield
     except PifaError:
         raise
-    except Exception as error:  # the parsers of zip, XML, JSON and MATLAB share no narrower base
-        cause = getattr(error, "strerror", None) or error
-        if isinstance(error, KeyError):
-            cause = f"has no {error}"
-        elif isinstance(error, UnicodeDecodeError):
-            cause = "is not UTF-8 text"
+    except Exception as error:  # the libraries' parsers and decoders share no narrower base
+        if isinstance(error, MemoryError):
+            cause = "there is not enough memory for it"
+        elif isinstance(error, OSError) and error.filename:
+            cause = str(error.strerror)
+        else:
+            cause = f"{damaged}: {_cause(error)}".removeprefix(": ")
         raise kind(f"{place}: {cause}") from error
+
+
+def _cause(error: Exception) -> object:
+    if isinstance(error, KeyError):
+        return f"has no {error}"
+    return "is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error

@@ -17,7 +17,7 @@ from pifa.errors import ModelError
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.models import METHODS, SHAPE_ONLY, find_model
-from pifa.storage.archive import Archive, blaming, read_archive, write_archive
+from pifa.storage.archive import Archive, blaming_model, read_archive, write_archive
 from pifa.storage.network import Network
 
 _OWN_KEYS = "method", "layers", "detector", "scheme"
@@ -49,7 +49,7 @@ class Model:
     def load(cls, source: str | os.PathLike[str], threads: int = 1) -> "Model":
         """A shipped model by its name, or a model file."""
         path = find_model(source)
-        with blaming(path):
+        with blaming_model(path):
             archive = read_archive(path)
             if archive.card["method"] == SHAPE_ONLY:
                 raise ModelError(f"{path}: is only a shape model, for `pifa train --shape-model`")

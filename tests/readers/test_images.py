@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import pifa
-from pifa.readers import images
+from pifa.readers import pixels
 from pifa.readers.images import read_image
 
 # How a camera stores the upright picture for each EXIF orientation.
@@ -133,6 +133,6 @@ def test_damage_gives_pixels_or_our_error(portrait, kind, rng):
 
 
 def test_too_many_pixels_are_refused(monkeypatch, portrait_path):
-    monkeypatch.setattr(images, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(pixels, "MAX_PIXELS", 1000)
     with pytest.raises(pifa.ImageError, match="512 x 600 pixels is too large"):
         read_image(portrait_path)

@@ -175,7 +175,7 @@ def test_coco(folder):
         ("s.json", coco(width=200), r"was labelled on \(200, 90\) pixels"),
         ("s.json", coco(id=8), "image_id, 7, is not among"),
         ("s.json", "[]", "not COCO keypoints"),
-        ("s.json", "[" * 100_000, r"s\.json: .*recursion"),
+        ("s.json", "[" * 100_000, r"s\.json: .*100 levels"),
         ("s.csv", "", "is not a folder or zip"),
     ],
     ids=range(13),

@@ -54,7 +54,7 @@ def test_shipped_models_are_small_and_have_a_card(path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("layer1.onnx", None, "'layer1' is missing"),
+        ("layer1.onnx", None, "has no 'layer1'"),
         ("layer0.onnx", b"junk", "damaged"),
         ("layer0.onnx", members()["detector.onnx"], "a network gives"),
         ("detector.onnx", members()["layer0.onnx"], "a network gives"),
@@ -114,7 +114,7 @@ def test_a_graph_cannot_read_files_outside_the_archive(tmp_path, monkeypatch):
     graph = onnx.load_from_string(members()["detector.onnx"])
     onnx.save(graph, "graph.onnx", save_as_external_data=True, location="outside.bin")
     write_changed(tmp_path / "bad.pifa", "detector.onnx", (tmp_path / "graph.onnx").read_bytes())
-    with pytest.raises(pifa.ModelError, match=r"outside\.bin"):
+    with pytest.raises(pifa.ModelError, match="an outside file"):
         pifa.Aligner("bad.pifa")
 
 

@@ -39,9 +39,9 @@ def settings_of(
     from pifa.batch.work import Settings, digest_of
     from pifa.geometry.scheme import Scheme
     from pifa.models import find_model, shipped_models
-    from pifa.storage.archive import blaming, read_archive
+    from pifa.storage.archive import blaming_model, read_archive
 
-    with blaming(path := find_model(model)):
+    with blaming_model(path := find_model(model)):
         scheme = Scheme.from_dict(read_archive(path).card["scheme"])
     model = model if model in shipped_models() else str(path.absolute())
     return Settings(model, digest_of(model), min_face, view_selection, smooth), scheme

@@ -9,9 +9,10 @@ import numpy as np
 from pifa.arrays import Floats, Pixels
 from pifa.compiled import kernel
 from pifa.detection.overlap import merge_overlaps
+from pifa.errors import OptionError
 from pifa.geometry.windows import square_boxes
 from pifa.imaging.contrast import GREY
-from pifa.imaging.picture import Picture
+from pifa.imaging.picture import MAX_PIXELS, Picture
 from pifa.imaging.pyramid import octaves
 from pifa.storage.network import Network
 
@@ -52,6 +53,8 @@ class Detector:
 
     def __call__(self, picture: Picture, min_face: float) -> Candidates:
         scale = SMALLEST_SIDE / (SIDE_PER_FACE * min_face)
+        if picture.pixels.size / 3 * scale**2 > MAX_PIXELS:
+            raise OptionError(f"min_face {min_face:g} would enlarge it past {MAX_PIXELS:,} pixels")
         least = math.log(self.threshold / (1 - self.threshold))
         found = [
             _decode(self.network(_pad(level))[0], least, level_scale)

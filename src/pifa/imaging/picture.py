@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from pifa.arrays import Pixels
 
+MAX_PIXELS, MAX_SIDE = 250_000_000, 1_000_000
+
 
 class Picture(NamedTuple):
     """Contiguous (H,W,3) uint8 pixels. Blue may come first: a flag is cheaper than a copy."""

@@ -2,7 +2,7 @@
 
 import csv
 import hashlib
-import json
+import io
 import os
 import re
 from collections import defaultdict
@@ -12,6 +12,8 @@ from typing import Any
 
 from pifa.errors import BoxError, blaming
 from pifa.readers.boxes import read_boxes
+from pifa.readers.folders import local_spellings
+from pifa.storage.contents import parse_json, read_bytes
 
 Boxes = dict[int | None, list[list[float]]]
 """One file's boxes, by frame. An image's frame is None."""
@@ -32,10 +34,9 @@ class BoxFile:
         self.path = path
         named: dict[str, Boxes] = defaultdict(dict)
         with blaming(path, BoxError):
-            text = path.read_text(encoding="utf-8-sig")
-            for name, frame, box in (
-                _json(text) if text.lstrip()[:1] in ("{", "[") else _table(text)
-            ):
+            content = read_bytes(path)
+            is_json = re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[\[{\]])", content)
+            for name, frame, box in _json(content) if is_json else _table(content):
                 boxes = named[name].setdefault(
                     None if frame in (None, "") else int(float(frame)), []
                 )
@@ -45,7 +46,7 @@ class BoxFile:
                     raise ValueError(f"{name}: {str(error).replace('box 0', 'its box')}") from error
             if not named:
                 raise ValueError("names no image")
-        self.digest = hashlib.sha256(text.encode()).hexdigest()
+        self.digest = hashlib.sha256(content).hexdigest()
         self._boxes: dict[str, Boxes] = {}
         for key, own in zip(_keys(list(named), path.parent), named.values(), strict=True):
             for frame, boxes in own.items():
@@ -76,19 +77,19 @@ def _keys(names: list[str], folder: Path) -> Iterator[str]:
     rooted = [path.parent.parts for path in written if path.root]
     shared = len(os.path.commonprefix(rooted))  # noqa: RUF071 (of whole parts)
     for name, path in zip(names, written, strict=True):
-        places = (root / own for own in (name, path.as_posix()) for root in (folder, Path()))
+        places = (root / own for own in local_spellings(name) for root in (folder, Path()))
         found = next(filter(os.path.isfile, places), None)
         yield (
             os.path.realpath(found) if found else "/".join(path.parts[shared if path.root else 0 :])
         )
 
 
-def _json(text: str) -> Iterator[_Row]:
-    if re.match(r'\s*\{\s*"source"\s*:', text):  # our own lines
-        for record in map(json.loads, filter(str.strip, text.split("\n"))):
+def _json(text: bytes) -> Iterator[_Row]:
+    if re.match(rb'\W*\{\s*"source"\s*:', text):  # our own lines
+        for record in map(parse_json, filter(bytes.strip, text.split(b"\n"))):
             for box in [face["box"] for face in record["faces"]] or [None]:
                 yield record["source"], record.get("frame"), box
-    elif not isinstance(document := json.loads(text), dict):
+    elif not isinstance(document := parse_json(text), dict):
         raise ValueError("is a list, and must be an object of file names and their boxes")
     elif "annotations" in document:
         names = {image["id"]: image["file_name"] for image in document["images"]}
@@ -101,9 +102,9 @@ def _json(text: str) -> Iterator[_Row]:
             yield from ((name, None, box) for box in [row[:4] for row in rows] or [None])
 
 
-def _table(text: str) -> Iterator[_Row]:
+def _table(text: bytes) -> Iterator[_Row]:
     """Below the first line that is a header, with any of the usual separators."""
-    lines = text.splitlines(keepends=True)
+    lines = io.StringIO(text.decode("utf-8-sig"), newline="").readlines()
     for at, separator in ((at, own) for at in range(min(len(lines), 20)) for own in ",;\t "):
         rows = csv.reader(lines[at:], delimiter=separator, skipinitialspace=True)
         heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in next(rows, [])]

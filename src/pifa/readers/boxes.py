@@ -1,12 +1,14 @@
 """Face boxes from lists, tuples or arrays."""
 
+from operator import length_hint
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pifa.arrays import Floats
 from pifa.errors import BoxError
 
-MAX_COORDINATE = 1e7
+MAX_BOXES, MAX_COORDINATE = 100_000, 1e7
 
 _FORM = "boxes must be rows of four numbers, [(x0, y0, x1, y1), ...]"
 
@@ -14,6 +16,8 @@ _FORM = "boxes must be rows of four numbers, [(x0, y0, x1, y1), ...]"
 def read_boxes(boxes: ArrayLike | None) -> Floats:
     """(n,4) float64 rows of x0, y0, x1, y1, each finite and with an area."""
     try:
+        if (count := length_hint(boxes)) > MAX_BOXES:
+            raise BoxError(f"{count:,} boxes are more than the limit, {MAX_BOXES:,} a call")
         rows = np.array(boxes, np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise BoxError(f"{_FORM}: {error}") from error

@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-# HEIC cannot be read, but is listed so that a phone's photos get a message and are not skipped.
 SUFFIXES = {
-    ".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg",
-    ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp",
+    ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg",
+    ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp",
 }  # fmt: skip
 VIDEO_SUFFIXES = {
     ".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg",
@@ -26,6 +25,12 @@ class Found(NamedTuple):
 
 def is_camera(name: str) -> bool:
     return re.fullmatch(r"camera:[^/]+|/dev/video\d+", name) is not None
+
+
+def local_spellings(name: str) -> list[str]:
+    """Of a path that a file names. None of a network share: Windows would log in to its host."""
+    written = PureWindowsPath(name)
+    return [] if written.drive.startswith("\\") else [written.as_posix(), name]
 
 
 def walk(root: Path, skip: Iterable[Path] = ()) -> Iterator[Found]:

@@ -48,6 +48,13 @@ class Layout(NamedTuple):
         """The way back."""
         return self._flipped(self._swapped(points))
 
+    def stored_rows(self, rows: slice) -> tuple[int, int, int, int]:
+        """The box of stored pixels, as Pillow crops one, that these displayed rows show."""
+        (width, height), first, end = self.size, rows.start, rows.stop
+        if self.turn in (_FLIPS_X if self.turn in _SWAPS else _FLIPS_Y):
+            first, end = self.upright_size[1] - end, self.upright_size[1] - first
+        return (first, 0, end, height) if self.turn in _SWAPS else (0, first, width, end)
+
     def box_upright(self, box: Floats) -> Floats:
         if self.turn is None:
             return box

@@ -1,12 +1,12 @@
 """A user's landmark scheme, from a JSON file that names points by name or by index."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
 
 from pifa.errors import blaming
 from pifa.geometry.scheme import BUILT_IN, Scheme, built_in_schemes
+from pifa.storage.contents import read_json
 
 _KEYS = "name", "names", "mirror_pairs", "edges", "matches"
 
@@ -22,7 +22,7 @@ def read_scheme(source: str | os.PathLike[str] | Scheme) -> Scheme:
             raise ValueError(
                 f"no such file, nor a built-in scheme ({', '.join(built_in_schemes())})"
             )
-        fields = json.loads(Path(source).read_bytes())
+        fields = read_json(Path(source))
         if not isinstance(fields, dict) or not isinstance(names := fields["names"], list):
             raise ValueError('must be an object whose "names" is a list')
         if unknown := sorted(fields.keys() - _KEYS):

@@ -12,6 +12,7 @@ from pifa.readers import meshes
 from pifa.readers.labels.files import list_files
 from pifa.readers.labels.items import Items
 from pifa.readers.labels.pts import read_rows
+from pifa.storage.contents import parse_array, read_bytes
 
 _SUFFIXES = ".npy", ".csv", ".txt", ".pts", ".xyz"
 
@@ -33,8 +34,12 @@ def read_shapes(paths: Iterable[str | os.PathLike[str]]) -> tuple[Floats, list[s
             with items.reading(file):
                 if file.suffix.lower() not in _SUFFIXES:
                     raise ValueError(f"does not end in {', '.join(meshes.SUFFIXES + _SUFFIXES)}")
-                array = np.load(str(file)) if file.suffix.lower() == ".npy" else read_rows(file, 3)
-                if array.ndim not in (2, 3) or array.shape[-1] != 3:
+                array = (
+                    parse_array(read_bytes(file))
+                    if file.suffix.lower() == ".npy"
+                    else read_rows(file, 3)
+                )
+                if array.ndim not in (2, 3) or array.shape[-1] != 3 or not array.size:
                     raise ValueError(f"holds {array.shape} values, not (N,3) or (n,N,3)")
                 if not np.isfinite(array).all():
                     raise ValueError("has a missing point")

@@ -2,21 +2,20 @@
 
 import io
 import json
-import os
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pifa.errors import ModelError, PifaError
+from pifa.errors import ModelError, blaming
+from pifa.storage.contents import parse_array, read_json, unpack
 from pifa.storage.files import replacing
 
 FORMAT_VERSION = 1
-MAX_UNPACKED_BYTES = 256 * 2**20
+MAX_UNPACKED_BYTES, MAX_CARD_BYTES, MAX_MEMBERS = 256 * 2**20, 16 * 2**20, 20_000
 _CARD = "card.json"
 
 
@@ -26,38 +25,33 @@ class Archive(NamedTuple):
     graphs: dict[str, bytes]
 
 
-@contextmanager
-def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Report any failure to make sense of a model file as that file's fault."""
-    try:
-        yield
-    except PifaError:
-        raise
-    except Exception as error:  # zipfile, NumPy and ONNX Runtime share no narrower base
-        if isinstance(error, OSError) and error.filename:
-            raise ModelError(f"{path}: {error.strerror}") from error
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise ModelError(f"{path}: damaged, or not a pifa model: {cause}") from error
+def blaming_model(path: Path) -> AbstractContextManager[None]:
+    return blaming(path, ModelError, "damaged, or not a pifa model")
 
 
 def read_archive(path: Path) -> Archive:
-    with blaming(path), zipfile.ZipFile(path) as file:
-        if sum(member.file_size for member in file.infolist()) > MAX_UNPACKED_BYTES:
-            raise ModelError(
-                f"{path}: unpacks to more than the limit, {MAX_UNPACKED_BYTES:,} bytes"
-            )
-        members = {name: file.read(name) for name in file.namelist()}
-        archive = Archive(json.loads(members[_CARD]), {}, {})
-        if (version := archive.card.pop("format_version")) != FORMAT_VERSION:
-            raise ModelError(f"{path}: has format version {version}, which needs a newer pifa")
-        for name, content in members.items():
-            stem, _, kind = name.rpartition(".")
-            if kind == "npy":
-                array = np.load(io.BytesIO(content), allow_pickle=False)
-                archive.arrays[stem] = np.ascontiguousarray(array)
-            elif kind == "onnx":
-                archive.graphs[stem] = content
+    """Nothing is written: members are only names here, whatever paths they spell."""
+    with blaming_model(path):
+        _refuse_past(path, path.stat().st_size, MAX_UNPACKED_BYTES, "bytes")
+        with zipfile.ZipFile(path) as file:
+            sizes = [member.file_size for member in file.infolist()]
+            _refuse_past(path, len(sizes), MAX_MEMBERS, "members")
+            _refuse_past(path, sum(sizes), MAX_UNPACKED_BYTES, "bytes unpacked")
+            archive = Archive(read_json(zipfile.Path(file, _CARD), MAX_CARD_BYTES), {}, {})
+            if (version := archive.card.pop("format_version")) != FORMAT_VERSION:
+                raise ModelError(f"{path}: has format version {version}, which needs a newer pifa")
+            for name in dict.fromkeys(file.namelist()):
+                stem, _, kind = name.rpartition(".")
+                if kind == "npy":
+                    archive.arrays[stem] = parse_array(unpack(file, name))
+                elif kind == "onnx":
+                    archive.graphs[stem] = unpack(file, name)
     return archive
+
+
+def _refuse_past(path: Path, count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise ModelError(f"{path}: has {count:,} {unit}, and the limit is {limit:,}")
 
 
 def write_archive(path: Path, archive: Archive) -> None:

@@ -12,9 +12,9 @@ import onnxruntime
 
 from pifa.arrays import Floats, Pixels
 from pifa.errors import ModelError
+from pifa.storage.graphs import check_graph
 
 INPUT, OUTPUT = "pixels", "values"
-_OUTSIDE_FILES_FOLDER = "session.model_external_initializers_file_folder_path"
 
 onnxruntime.disable_telemetry_events()
 
@@ -23,22 +23,27 @@ class Network:
     """A graph and its session. Threads may share one."""
 
     def __init__(self, graph: bytes, threads: int = 1) -> None:
+        check_graph(graph)
         self.graph, self.threads = graph, threads
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4  # faults are raised, and need not be printed too
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # A graph may name files to take its weights from. From this folder, none can be found.
-        options.add_session_config_entry(_OUTSIDE_FILES_FOLDER, os.devnull)
+        options.add_session_config_entry("session.load_model_format", "ONNX")  # as it was checked
         self._session = onnxruntime.InferenceSession(
             graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
+        self._channels = tuple(self._session.get_outputs()[0].shape[3:])
         self._buffers = threading.local()
 
     def __call__(self, pixels: Pixels) -> Floats:
-        values: Floats = self._session.run([OUTPUT], {INPUT: pixels})[0]
-        if len(values) != len(pixels):  # kernels would read past the end
-            raise ModelError(f"a network gave {len(values)} answers for {len(pixels)} images")
+        try:
+            values: Floats = self._session.run([OUTPUT], {INPUT: pixels})[0]
+        except Exception as error:  # ONNX Runtime's share no narrower base
+            raise ModelError(f"a network fails on {pixels.shape} pixels: {error}") from error
+        # Kernels would read past the end of any others.
+        if (len(values), values.shape[3:]) != (len(pixels), self._channels) or not values.size:
+            raise ModelError(f"a network gives {values.shape} values for {pixels.shape} pixels")
         return values
 
     def run_bound(self, pixels: Pixels) -> Floats:
@@ -58,9 +63,9 @@ class Network:
 
     def check(self, size: int, *shapes: tuple[int, int, int]) -> None:
         """Raise a ValueError unless a square image gives finite values of one of these shapes."""
-        values = self(np.zeros((2, size, size, 3), np.uint8))
+        (values,) = self._session.run([OUTPUT], {INPUT: np.zeros((2, size, size, 3), np.uint8)})
         fits = values.shape in [(2, *shape) for shape in shapes] and values.dtype == np.float32
-        if not (fits and np.isfinite(values).all()):
+        if not (fits and values.shape[3:] == self._channels and np.isfinite(values).all()):
             raise ValueError(f"a network gives {values.shape[1:]} values, not finite {shapes[0]}")
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -12,11 +12,11 @@ from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_sides
 from pifa.model import Model
-from pifa.readers.labels.labels import Labels
+from pifa.readers.labels.labels import MAX_POINTS, Labels
 
 log = logging.getLogger(__name__)
 
-MIN_FACES, MAX_POINTS = 20, 1000
+MIN_FACES = 20
 _TOO_FEW = f"has fewer than {MIN_POINTS} distinct points"
 _LOOKED_AT = 30  # photos in which the labels are held against the faces that a model finds
 _MAX_POINT_RESIDUAL = 40.0  # more than a scream moves the chin

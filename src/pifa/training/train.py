@@ -20,7 +20,7 @@ from pifa.models import find_model
 from pifa.readers.labels import Data, read_labels
 from pifa.readers.labels.labels import Labels
 from pifa.readers.schemes import read_scheme
-from pifa.storage.archive import blaming, read_archive
+from pifa.storage.archive import blaming_model, read_archive
 from pifa.training.asm import train_asm
 from pifa.training.cards import inherited_card
 from pifa.training.checkpoints import checkpoint_files
@@ -133,7 +133,7 @@ def _model(source: Source | Model) -> Model:
 
 
 def _own_shapes(source: Source) -> tuple[Layout, dict[str, Any]]:
-    with blaming(path := find_model(source)):
+    with blaming_model(path := find_model(source)):
         scheme, model, card = unpack_shapes(read_archive(path))
     return Layout(scheme, model), card
 

@@ -1,6 +1,5 @@
 """COCO keypoints."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,13 @@ from pifa.readers.images import read_layout
 from pifa.readers.labels.files import named_photo
 from pifa.readers.labels.items import Item, Items, number
 from pifa.readers.labels.labels import Labels
+from pifa.storage.contents import read_json
 
 _UNLABELLED, _HIDDEN, _VISIBLE = range(3)
 
 
 def read_coco(path: Path, folder: Path | None) -> Labels:
-    document = json.loads(path.read_bytes())
+    document = read_json(path)
     if not (isinstance(document, dict) and {"images", "annotations"} <= document.keys()):
         raise ValueError('is not COCO keypoints, which has "images" and "annotations"')
     images, items = {image["id"]: image for image in document["images"]}, Items()

@@ -10,7 +10,8 @@ import numpy as np
 from pifa.readers.images import read_layout
 from pifa.readers.labels.files import named_photo
 from pifa.readers.labels.items import Item, Items, number
-from pifa.readers.labels.labels import Labels
+from pifa.readers.labels.labels import MAX_POINTS, Labels
+from pifa.storage.contents import check_nesting, read_bytes
 
 
 class _Box(NamedTuple):
@@ -23,6 +24,8 @@ class _Box(NamedTuple):
 def read_dlib(path: Path, folder: Path | None) -> Labels:
     boxes = [box for box in _parse(path) if box.parts and box.attributes.get("ignore") != "1"]
     found = {part.get("name", "") for box in boxes for part in box.parts}
+    if len(found) > MAX_POINTS:
+        raise ValueError(f"its parts have {len(found):,} names, and the limit is {MAX_POINTS:,}")
     names = _in_order(found)
     items = Items()
     for box in boxes:
@@ -56,11 +59,12 @@ def _in_order(names: set[str]) -> list[str]:
 
 
 def _parse(path: Path) -> list[_Box]:
-    parser, image = expat.ParserCreate(), ""
+    parser, image, depth = expat.ParserCreate(), "", 0
     boxes: list[_Box] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal image
+        nonlocal image, depth
+        check_nesting(depth := depth + 1)
         if tag == "image":
             image = attributes.get("file", "")
         elif tag == "box":
@@ -68,10 +72,14 @@ def _parse(path: Path) -> list[_Box]:
         elif tag == "part" and boxes:
             boxes[-1].parts.append(attributes)
 
+    def end(_: str) -> None:
+        nonlocal depth
+        depth -= 1
+
     def refuse(*_: object) -> None:
         raise ValueError(f"line {parser.CurrentLineNumber} declares an XML entity, which is unsafe")
 
-    parser.StartElementHandler, parser.EntityDeclHandler = start, refuse
-    with path.open("rb") as file:
-        parser.ParseFile(file)
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.EntityDeclHandler = refuse
+    parser.Parse(read_bytes(path), True)
     return boxes

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from pifa.errors import DataError
-from pifa.readers.folders import SUFFIXES, walk
-
-File = Path | zipfile.Path
+from pifa.readers.folders import SUFFIXES, local_spellings, walk
+from pifa.storage.contents import File
 
 
 def list_files(root: Path) -> list[File]:
@@ -54,10 +53,12 @@ def named_photo(name: str, labels: Path, folder: Path | None) -> Path:
     roots = (
         [folder] if folder else [labels.parent / below for below in (".", "images", "../images")]
     )
-    tails = [written.as_posix(), name]
+    tails = local_spellings(name)
     if written.root:
         tails += ["/".join(written.parts[i:]) for i in range(1, len(written.parts))]
     for path in (root / tail for tail in tails for root in roots):
         if path.is_file():
             return path
-    raise ValueError(f"the image {roots[0] / tails[0]} is missing (--images names their folder)")
+    raise ValueError(
+        f"the image {roots[0] / written.as_posix()} is missing (--images names their folder)"
+    )

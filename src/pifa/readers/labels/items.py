@@ -10,9 +10,11 @@ import numpy as np
 
 from pifa.arrays import Floats
 from pifa.errors import DataError, blaming
-from pifa.readers.labels.files import File
 from pifa.readers.labels.labels import Labels
+from pifa.storage.contents import File
 
+MAX_FACE_BYTES = 16 * 2**20
+"""Of a file that labels one face."""
 NO_BOX = np.full(4, np.nan)
 
 
@@ -62,7 +64,7 @@ def number(text: Any, what: str) -> float:
     """A finite number, or NaN for one that is not known."""
     try:
         value = math.nan if text is None else float(text)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         value = math.inf
     if math.isinf(value):
         raise ValueError(f"{what} is {str(text)[:40]!r}, not a number")

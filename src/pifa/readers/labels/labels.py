@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.errors import DataError, ImageError
+from pifa.errors import DataError, ImageError, blaming
 from pifa.readers.boxes import MAX_COORDINATE
 from pifa.readers.images import ImageSource, read_image
+from pifa.storage.contents import read_bytes
 
 Photo = ImageSource | zipfile.Path
+MAX_POINTS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,10 +117,10 @@ class Labels:
         for own in faces.values():
             image = self.images[own[0]]
             try:
-                pixels = read_image(
-                    image.read_bytes() if isinstance(image, zipfile.Path) else image
-                ).rgb
-            except (ImageError, zipfile.BadZipFile) as error:
+                with blaming(image, ImageError):
+                    source = read_bytes(image) if isinstance(image, zipfile.Path) else image
+                pixels = read_image(source).rgb
+            except ImageError as error:
                 faults.append(f"{self.places[own[0]]}: {error}")
             else:
                 yield np.ascontiguousarray(pixels), own

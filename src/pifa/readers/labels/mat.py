@@ -1,17 +1,17 @@
 """300W-LP and AFLW2000-3D as distributed: a photo and a MATLAB file for each face."""
 
-import io
 import os
 import re
 from typing import Any
 
 import numpy as np
-from scipy.io import loadmat
 
 from pifa.arrays import Floats
-from pifa.readers.labels.files import File, PhotosByStem
+from pifa.readers.labels.files import PhotosByStem
 from pifa.readers.labels.items import Item, Items
 from pifa.readers.labels.labels import Labels
+from pifa.readers.labels.matlab import read_matrices
+from pifa.storage.contents import File
 
 _POINTS = 68
 
@@ -24,7 +24,7 @@ def read_mats(files: list[File], others: list[File]) -> Labels:
         if re.search(r"[/\\]Code[/\\]|_Flip[/\\]|_pts.mat$", str(file)[len(root) :]):
             continue
         with items.reading(file):
-            fields = _load(file, "pt3d_68", "Pose_Para")
+            fields = read_matrices(file)
             if "pt3d_68" in fields:
                 x, y, z = fields["pt3d_68"].reshape(3, _POINTS)
                 points, group = np.column_stack([x, y]), str(file)
@@ -43,17 +43,13 @@ def read_mats(files: list[File], others: list[File]) -> Labels:
     return items.labels(files[0].parent, groups=groups, **in_3d)
 
 
-def _load(file: File, *names: str) -> dict[str, Any]:
-    return dict(loadmat(io.BytesIO(file.read_bytes()), variable_names=names))
-
-
 def _turned_copys_points(file: File) -> Floats:
     """Not its own `pt2d`, which is the frontal original's in every copy."""
     folder: Any = file.parent
     own = folder.parent / "landmarks" / folder.name / f"{file.stem}_pts.mat"
     if not own.exists():
         raise ValueError(f"has no pt3d_68, and {own} is missing")
-    fields = _load(own, "pts_3d", "pts_2d")
+    fields = read_matrices(own)
     points: Floats = fields["pts_3d" if "pts_3d" in fields else "pts_2d"]
     if points.shape not in ((_POINTS, 2), (2, _POINTS)):
         raise ValueError(f"{own} holds {points.shape} values, not {_POINTS} points")

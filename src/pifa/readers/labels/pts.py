@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from pifa.arrays import Floats
-from pifa.readers.labels.files import File, PhotosByStem
-from pifa.readers.labels.items import Item, Items, number
+from pifa.readers.labels.files import PhotosByStem
+from pifa.readers.labels.items import MAX_FACE_BYTES, Item, Items, number
 from pifa.readers.labels.labels import Labels
+from pifa.storage.contents import File, read_bytes
 
 
 def read_pts_files(files: list[File], others: list[File]) -> Labels:
@@ -26,7 +27,8 @@ def read_pts_files(files: list[File], others: list[File]) -> Labels:
 
 def read_rows(file: File, columns: int) -> Floats:
     """The (N,columns) numbers between the braces or, with none, below any header."""
-    lines = [line.strip(" \t,;") for line in file.read_text(encoding="utf-8-sig").splitlines()]
+    text = read_bytes(file, MAX_FACE_BYTES).decode("utf-8-sig")
+    lines = [line.strip(" \t,;") for line in text.splitlines()]
     opening = [i + 1 for i, line in enumerate(lines) if line == "{"]
     numeric = [i for i, line in enumerate(lines) if re.match(r"(?i)[-+.\d]|nan\b", line)]
     first, rows = (opening or numeric or [len(lines)])[0], []
