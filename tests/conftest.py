@@ -1,20 +1,13 @@
-from importlib.resources import files
-from pathlib import Path
-
-import matplotlib
 import numpy as np
 import pytest
 import trimesh
+from photos import PORTRAIT, posed_photos, sample_photo
 from PIL import Image
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import Delaunay
 
 import pifa
 from pifa.geometry.surface import surface
-
-
-def sample_photo(name):
-    return np.array(Image.open(str(files("skimage") / "data" / name)).convert("RGB"))
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +23,7 @@ def shape_model(aligner):
 @pytest.fixture(scope="session")
 def portrait_path():
     """Grace Hopper, 512 x 600, facing the camera. Public domain."""
-    return Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg"
+    return PORTRAIT
 
 
 @pytest.fixture
@@ -57,7 +50,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def pair():
     """Both portraits side by side, 512 x 256."""
-    hopper = Image.open(Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg")
+    hopper = Image.open(PORTRAIT)
     return np.hstack(
         [hopper.crop((0, 0, 512, 512)).reduce(2), sample_photo("astronaut.png")[:256, 100:356]]
     )
@@ -66,26 +59,6 @@ def pair():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
-
-
-def posed_photos(count, seed):
-    """Two portraits, turned, scaled, stretched and mirrored, model-labelled by `default`."""
-    rng, aligner, images, points = np.random.default_rng(seed), pifa.Aligner(), [], []
-    hopper = Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg"
-    sources = [Image.open(hopper), Image.fromarray(sample_photo("astronaut.png"))]
-    faces = [aligner(source)[0] for source in sources]
-    for i in range(count):
-        face, turn, mirrored = faces[i % 2], rng.normal(0, 0.2), i % 4 > 1
-        step = np.ptp(face.points, axis=0).max() / rng.uniform(70, 100)
-        axes = step * np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
-        axes *= (-1 if mirrored else 1) * rng.uniform(0.9, 1.1), 1
-        corner = face.points.mean(axis=0) - axes @ rng.uniform(80, 120, 2)
-        warp = np.c_[axes, corner].ravel()
-        image = sources[i % 2].transform((200, 200), Image.AFFINE, warp, Image.BICUBIC)
-        moved = (face.contour_points + 0.5 - corner) @ np.linalg.inv(axes).T - 0.5
-        images.append(np.array(image))
-        points.append(moved[face.scheme.mirror] if mirrored else moved)
-    return images, np.array(points)
 
 
 @pytest.fixture(scope="session")

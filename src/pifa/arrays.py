@@ -14,6 +14,8 @@ Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
+_LARGEST = 1e6  # no model needs more, and products of a few stay finite
+
 
 def require(
     name: str,
@@ -26,6 +28,8 @@ def require(
     fits = array.ndim == len(shape) and all(map(lambda a, b: b in (a, None), array.shape, shape))
     if not (fits and array.size and array.dtype == dtype and np.isfinite(array).all()):
         raise ValueError(f"{name} is not a finite {shape} array of {np.dtype(dtype)}")
+    if array.dtype.kind == "f" and np.abs(array).max() > _LARGEST:
+        raise ValueError(f"{name} holds a value that is out of range")
     if below is not None and not 0 <= array.min() <= array.max() < below:
         raise ValueError(f"{name} holds an index that is out of range")
 

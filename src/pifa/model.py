@@ -102,7 +102,8 @@ def pack_shapes(scheme: Scheme, model: ShapeModel, card: dict[str, Any]) -> Arch
 
 def unpack_shapes(archive: Archive) -> tuple[Scheme, ShapeModel, dict[str, Any]]:
     scheme = Scheme.from_dict(archive.card["scheme"])
-    model = ShapeModel(*(archive.arrays[name] for name in ShapeModel._fields)).checked(len(scheme))
+    model = ShapeModel(*(archive.arrays[name] for name in ShapeModel._fields))
+    model.check(len(scheme))
     return (
         scheme,
         model,

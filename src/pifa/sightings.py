@@ -8,12 +8,14 @@ from pifa.arrays import Floats
 from pifa.cascade.measure import measure, whole_details
 from pifa.cascade.regressor import Estimate, Update
 from pifa.detection.overlap import find_leaders
+from pifa.errors import ModelError
 from pifa.face import Face, Pose
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 
 _HOPELESS = 0.02  # a candidate that any layer scores lower is not worth the next layer's time
+_WILD = 1e12  # pixels: far beyond any box that is let in
 _BATCH = 16  # faces a pass: their activations still fit the cache
 
 
@@ -39,6 +41,9 @@ def measured(
     size = picture.pixels.shape[:2]
     found = measure(projection, coefficients, details, mean, basis, paths, offsets, *size)
     face = Face(*found[:7], Pose(*found[7:]), score, model.scheme)
+    x0, y0, x1, y1 = face.box.tolist()
+    if not (0 < max(x1 - x0, y1 - y0) < _WILD and 0 <= score <= 1 and abs(x0) + abs(y0) < _WILD):
+        raise ModelError("the model is damaged: it gives points that no face has")
     return Sighting(face, projection, coefficients, details)
 
 

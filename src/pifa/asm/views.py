@@ -6,6 +6,7 @@ import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers, require
 from pifa.asm.haar import EMPTY, REGION
+from pifa.geometry.shape_model import MAX_MODES
 
 RANGES = np.array([(-90, -60), (-60, -30), (-45, 0), (-15, 15), (0, 45), (30, 60), (60, 90)])
 """The yaws that each view is trained on, in degrees."""
@@ -53,6 +54,8 @@ class Views(NamedTuple):
         require("nearest", self.nearest, np.int64, (len(RANGES),), below=views)
         require("yaws", self.yaws, np.float64, (views,))
         require("bases", self.bases, np.float64, (views, None, tracked, 2))
+        if self.bases.shape[1] > MAX_MODES:
+            raise ValueError(f"a view has more modes than the limit, {MAX_MODES}")
         require("sets", self.sets, np.int64, (views,), below=sets)
         require("flipped", self.flipped, np.bool_, (views,))
         require(

@@ -107,7 +107,7 @@ def _find(inputs: Iterable[str], skip: list[Path], suffixes: set[str]) -> Iterat
             for path, name, error in walk(Path(given), skip):
                 if error or _suffix(name) in suffixes:
                     empty = False
-                    yield Source(path, name, not error and _suffix(name) in VIDEO_SUFFIXES, error)
+                    yield Source(path, name, not error and _is_video(path), error)
             if empty:
                 yield Source(given, "", error=f"{given}: the folder holds no images")
         else:
@@ -122,11 +122,11 @@ def _suffix(name: str) -> str:
 
 
 def _is_video(path: str) -> bool:
-    """A file whose extension says nothing is a video, unless it begins as an image does."""
+    """A file without an image's extension is a video, unless it begins as an image does."""
     if _suffix(path) in SUFFIXES:
         return False
-    if _suffix(path) in VIDEO_SUFFIXES or is_camera(path):
-        return True
+    if is_camera(path) or not os.path.isfile(path):  # noqa: PTH113
+        return is_camera(path) or _suffix(path) in VIDEO_SUFFIXES
     from pifa.readers.images import is_image
 
-    return os.path.isfile(path) and not is_image(Path(path))  # noqa: PTH113
+    return not is_image(Path(path))

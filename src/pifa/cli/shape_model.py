@@ -36,7 +36,7 @@ def shape_model(
     scheme: Annotated[
         str | None, typer.Option(metavar="FILE", help="Of landmark sets that are not the usual 68.")
     ] = None,
-    modes: Annotated[int, typer.Option(min=1, help="How many to keep at most.")] = 48,
+    modes: Annotated[int, typer.Option(min=1, max=1000, help="How many to keep at most.")] = 48,
     overwrite: Overwrite = False,
 ) -> None:
     """Find scans' 3D landmarks, and build a shape model for `pifa train --shape-model`."""

@@ -49,6 +49,11 @@ class Scheme:
         paired = [point for pair in self.mirror_pairs for point in set(pair)]
         if len(set(self.names)) < len(self) or len(set(paired)) < len(paired):
             raise ValueError("a point is named twice, or is in two mirror pairs")
+        if not all(isinstance(name, str) for name in (self.name, *self.names)):
+            raise ValueError("a name in the scheme is not text")
+        for point, built_in in self.matches:
+            if not (0 <= point < len(self) and 0 <= built_in < 68):
+                raise ValueError(f"the scheme cannot match point {point} with {built_in}")
         for pair in self.edges + self.mirror_pairs:
             if not all(0 <= point < len(self) for point in pair):
                 raise ValueError(f"the scheme has no points {pair}")

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Floats, Integers
+from pifa.arrays import Floats, Integers, require
 from pifa.compiled import kernel
+
+MAX_MODES = 1000
 
 
 class ShapeModel(NamedTuple):
@@ -27,17 +29,23 @@ class ShapeModel(NamedTuple):
     """(N,3): from there to where the 2D convention puts the point."""
 
     def checked(self, count: int) -> "ShapeModel":
-        """In the types that kernels take. They check no bounds, so any misfit is a ValueError."""
+        """In the types that kernels take."""
         types = np.float64, np.float32, np.float64, np.int64, np.float64
         model = ShapeModel(*map(np.ascontiguousarray, self, types))
-        total, tracked, steps = len(model.mean), len(model.normals), model.paths.shape[-1]
-        shapes = (total, 3), (len(model.basis), total, 3), (tracked, 3), (count, steps), (count, 3)
-        for name, array, shape in zip(self._fields, model, shapes, strict=True):
-            if array.shape != shape or not array.size or not np.isfinite(array).all():
-                raise ValueError(f"the shape model's {name} is not a finite {shape} array")
-        if not count <= tracked <= total or model.paths.min() < 0 or model.paths.max() >= total:
-            raise ValueError("the shape model names points that it lacks")
+        model.check(count)
         return model
+
+    def check(self, count: int) -> None:
+        """Kernels check no bounds, so any misfit is a ValueError."""
+        require("mean", self.mean, np.float64, (None, 3))
+        require("basis", self.basis, np.float32, (None, *self.mean.shape))
+        require("normals", self.normals, np.float64, (None, 3))
+        require("paths", self.paths, np.int64, (count, None), below=len(self.mean))
+        require("contour_offsets", self.contour_offsets, np.float64, (count, 3))
+        if not count <= len(self.normals) <= len(self.mean):
+            raise ValueError("the shape model names points that it lacks")
+        if len(self.basis) > MAX_MODES:
+            raise ValueError(f"the shape model has more modes than the limit, {MAX_MODES}")
 
 
 @kernel

@@ -1,18 +1,18 @@
 """Another detector's boxes, from CSV, JSON, JSON lines or COCO."""
 
-import csv
 import hashlib
-import io
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, repeat
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pifa.errors import BoxError, blaming
 from pifa.readers.boxes import read_boxes
-from pifa.readers.folders import local_spellings
+from pifa.readers.named_files import Finder, folded, local_spellings
+from pifa.readers.tables import read_table
 from pifa.storage.contents import parse_json, read_bytes
 
 Boxes = dict[int | None, list[list[float]]]
@@ -22,6 +22,7 @@ _Row = tuple[str, Any, Any]  # the file's name, the frame, and x0, y0, x1, y1 or
 _NAMES = "source", "file", "filename", "image", "path", "filepath", "imagepath", "imagename", "name"
 _CORNERS = "x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax", "left top right bottom"
 _SIZES = "x y w h", "x y width height", "left top width height", "x1 y1 w h", "x1 y1 width height"
+_MOST_SHARE = 2
 
 
 class BoxFile:
@@ -37,20 +38,25 @@ class BoxFile:
             content = read_bytes(path)
             is_json = re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[\[{\]])", content)
             for name, frame, box in _json(content) if is_json else _table(content):
-                boxes = named[name].setdefault(
-                    None if frame in (None, "") else int(float(frame)), []
-                )
+                if not isinstance(name, str) or not (frame is None or float(frame).is_integer()):
+                    raise ValueError(f"{name!r} is not a name, or {frame!r} not a frame's number")
+                boxes = named[name].setdefault(None if frame is None else int(frame), [])
                 try:
                     boxes += [] if box is None else read_boxes([box]).tolist()
                 except BoxError as error:
                     raise ValueError(f"{name}: {str(error).replace('box 0', 'its box')}") from error
             if not named:
                 raise ValueError("names no image")
+            edges = [max(box) for own in named.values() for boxes in own.values() for box in boxes]
+            if edges and max(edges) < _MOST_SHARE:
+                raise ValueError("its boxes seem to be shares of the image, and must be pixels")
+            keys = [*_keys(list(named), path.parent)]
         self.digest = hashlib.sha256(content).hexdigest()
         self._boxes: dict[str, Boxes] = {}
-        for key, own in zip(_keys(list(named), path.parent), named.values(), strict=True):
+        for key, own in zip(keys, named.values(), strict=True):
             for frame, boxes in own.items():
                 self._boxes.setdefault(key, {}).setdefault(frame, []).extend(boxes)
+        self._alike = {folded(key): key for key in keys if not Path(key).is_absolute()}
         self._claims: dict[str, str] = {}
 
     @property
@@ -63,7 +69,8 @@ class BoxFile:
 
     def of(self, source: str) -> Boxes:
         real, parts = os.path.realpath(source), Path(source).absolute().parts
-        for key in real, *("/".join(parts[i:]) for i in range(1, len(parts))):
+        tails = ["/".join(parts[i:]) for i in range(1, len(parts))]
+        for key in chain([real], tails, filter(None, map(self._alike.get, map(folded, tails)))):
             if key in self._boxes:
                 if self._claims.setdefault(key, real) != real:
                     raise BoxError(f"{self.path}: {key} could be {self._claims[key]} or {real}")
@@ -76,12 +83,11 @@ def _keys(names: list[str], folder: Path) -> Iterator[str]:
     written = [PureWindowsPath(name) for name in names]
     rooted = [path.parent.parts for path in written if path.root]
     shared = len(os.path.commonprefix(rooted))  # noqa: RUF071 (of whole parts)
+    finder = Finder()
     for name, path in zip(names, written, strict=True):
-        places = (root / own for own in local_spellings(name) for root in (folder, Path()))
-        found = next(filter(os.path.isfile, places), None)
-        yield (
-            os.path.realpath(found) if found else "/".join(path.parts[shared if path.root else 0 :])
-        )
+        found = finder.first([folder, Path()], local_spellings(name))
+        tail = "/".join(path.parts[shared if path.root else 0 :])
+        yield os.path.realpath(found) if found else tail
 
 
 def _json(text: bytes) -> Iterator[_Row]:
@@ -102,26 +108,23 @@ def _json(text: bytes) -> Iterator[_Row]:
             yield from ((name, None, box) for box in [row[:4] for row in rows] or [None])
 
 
-def _table(text: bytes) -> Iterator[_Row]:
-    """Below the first line that is a header, with any of the usual separators."""
-    lines = io.StringIO(text.decode("utf-8-sig"), newline="").readlines()
-    for at, separator in ((at, own) for at in range(min(len(lines), 20)) for own in ",;\t "):
-        rows = csv.reader(lines[at:], delimiter=separator, skipinitialspace=True)
-        heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in next(rows, [])]
-        name = next((name for name in _NAMES if name in heads), None)
-        edges = next((own for own in _CORNERS + _SIZES if {*own.split()} <= {*heads}), None)
-        if name and edges:
-            break
-    else:
-        raise ValueError("needs a header: source, and then x0, y0, x1, y1 or x, y, w, h")
-    # Of two columns that are spelled alike, as x0 and x_0 are, the first counts.
-    for row in (
-        dict([*zip(heads, row, strict=False)][::-1]) for row in rows if "".join(row).strip()
+def _table(content: bytes) -> Iterator[_Row]:
+    table = read_table(content, lambda heads: all(_columns(heads)))
+    if table is None:
+        raise ValueError(
+            "is not JSON, and needs a header: source, and x0, y0, x1, y1 or x, y, w, h"
+        )
+    name, edges = _columns(table.heads)
+    frames = table.numbers(["frame"]) if "frame" in table.heads else repeat(None)
+    for source, box, frame in zip(
+        table.texts(name), table.numbers(edges.split()), frames, strict=False
     ):
-        cells = [row.get(edge, "").strip().replace(",", ".") for edge in edges.split()]
-        try:
-            x, y, a, b = map(float, cells if any(cells) else "0000")
-        except ValueError:
-            raise ValueError(f"line {at + rows.line_num} has {cells}, not four numbers") from None
-        box = (x, y, a, b) if edges in _CORNERS else (x, y, x + a, y + b)
-        yield row[name].strip(), row.get("frame"), box if any(cells) else None
+        if box and edges in _SIZES:
+            box[2:] = box[0] + box[2], box[1] + box[3]
+        yield source, frame and frame[0], box
+
+
+def _columns(heads: list[str]) -> tuple[str, str]:
+    """That of the files' names, and those of the edges."""
+    name = next((name for name in _NAMES if name in heads), "")
+    return name, next((own for own in _CORNERS + _SIZES if {*own.split()} <= {*heads}), "")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 SUFFIXES = {
@@ -25,12 +25,6 @@ class Found(NamedTuple):
 
 def is_camera(name: str) -> bool:
     return re.fullmatch(r"camera:[^/]+|/dev/video\d+", name) is not None
-
-
-def local_spellings(name: str) -> list[str]:
-    """Of a path that a file names. None of a network share: Windows would log in to its host."""
-    written = PureWindowsPath(name)
-    return [] if written.drive.startswith("\\") else [written.as_posix(), name]
 
 
 def walk(root: Path, skip: Iterable[Path] = ()) -> Iterator[Found]:

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from pifa.errors import ImageError, PifaError, blaming
+from pifa.errors import ImageError, blaming
 from pifa.imaging.picture import Picture
-from pifa.readers.image_files import NotAnImageError, low_bytes, open_image
+from pifa.readers.image_files import low_bytes, open_image, opener_of
 from pifa.readers.orientation import TO_UPRIGHT, Layout
 from pifa.readers.pixels import bands, check_size, read_array
 
@@ -53,12 +53,10 @@ def read_layout(path: Path) -> Layout:
 
 
 def is_image(path: Path) -> bool:
-    """False only for a file that can be read, and is in no image format."""
-    try:
-        read_layout(path)
-    except PifaError as error:
-        return not isinstance(error, NotAnImageError)
-    return True
+    """Whether a file begins as an image does."""
+    with suppress(OSError), path.open("rb") as file:
+        return opener_of(file) is not None
+    return False
 
 
 @contextmanager

@@ -8,13 +8,16 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from pifa.arrays import Floats, Pixels
 from pifa.errors import DataError, blaming
 from pifa.extras import require_extra
 from pifa.geometry.mesh import Mesh, Part
+from pifa.readers.image_files import FORMATS, open_image
 from pifa.readers.labels.files import list_files
+from pifa.readers.named_files import Finder
+from pifa.readers.pixels import check_size
+from pifa.storage.contents import read_bytes
 
 SUFFIXES = ".obj", ".ply", ".glb", ".gltf"
 _TEXTURE_SIDE = 1024  # a render shows less, and would alias with more
@@ -68,7 +71,7 @@ def _load(path: Path) -> tuple[Any, dict[str, str]]:
     """The scene, and what is wrong with each file that trimesh had to do without."""
     import trimesh
 
-    content, faults = path.read_bytes(), {}
+    content, faults = read_bytes(path), {}
     if unread := re.search(_UNREAD, content[: 2**20]):
         raise ValueError(f"uses {unread[0].decode()}, which is not supported. Export it without")
     if content[: 2**16].count(b"comment TextureFile") > 1:
@@ -83,7 +86,8 @@ def _load(path: Path) -> tuple[Any, dict[str, str]]:
                 raise
 
     logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks for the same
-    kind = path.suffix.lower()[1:]
+    if (kind := path.suffix.lower()[1:]) == "obj":
+        content = content.replace(b"\t", b" ")  # trimesh would pass over those lines
     return trimesh.load_scene(io.BytesIO(content), kind, Beside(str(path)), process=False), faults
 
 
@@ -92,27 +96,21 @@ def _read_beside(mesh: Path, name: str) -> bytes:
     written = PureWindowsPath(
         re.sub(r"^(-\w+(\s+(-?[\d.]+|on|off))+\s+)*", "", name.strip()).strip("\"'")
     )
-    within = (
-        mesh.parent
-        if written.root or ".." in written.parts
-        else mesh.parent / written.parent.as_posix()
-    )
-    files = (
-        sorted(within.iterdir(), key=lambda file: file.name != written.name)
-        if within.is_dir()
-        else []
-    )
-    file = next((file for file in files if file.name.lower() == written.name.lower()), None)
-    if file is None:
+    leaves = written.root or ".." in written.parts
+    if not (
+        file := Finder().first([mesh.parent], [written.name if leaves else written.as_posix()])
+    ):
         raise ValueError("is missing from the mesh's folder")
     if file.suffix.lower() not in (".mtl", ".bin"):
         try:
-            with Image.open(file) as image:
+            with file.open("rb") as opened:
+                image = open_image(opened, file.name)
+                check_size(*image.size, file.name)
                 image.draft(None, (64, 64))
                 image.load()
         except Exception as error:  # Pillow's decoders share no narrower base
-            raise ValueError("is damaged") from error
-    return file.read_bytes()
+            raise ValueError("is damaged, too large, or not a photo's kind of image") from error
+    return read_bytes(file)
 
 
 def _paint(mesh: Any, linear: bool) -> tuple[Floats, Pixels]:
@@ -154,6 +152,8 @@ def _is_coloured(part: Part) -> bool:
 
 
 def _texture(image: Any, material: Any) -> Pixels:
+    if image.format not in (None, *FORMATS):  # one within the file, which trimesh only opens
+        raise ValueError(f"its texture is in the format {image.format}, which is not read")
     image.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
     see_through = getattr(material, "alphaMode", None) in ("MASK", "BLEND")
     return np.array((image if see_through else image.convert("RGB")).convert("RGBA"))

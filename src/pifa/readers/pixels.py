@@ -66,7 +66,7 @@ def _white(array: NDArray[Any], name: str) -> float:
             f"{name}: the values run from {darkest:g} to {brightest:g}, but black must be 0"
         )
     # Resampling overshoots a little, so a float image may pass its white.
-    overshoot = 1.5 if array.dtype.kind == "f" else 1
+    overshoot = 1.5 if array.dtype.kind == "f" else 1.001  # 65535 / 16 rounds to 4096
     whites = [1, 255] if array.dtype.kind == "f" else [255]
     whites += [2**bits - 1 for bits in (10, 12, 14, 16)]
     return next((white for white in whites if brightest <= white * overshoot), brightest)

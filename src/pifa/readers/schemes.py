@@ -38,7 +38,11 @@ def read_scheme(source: str | os.PathLike[str] | Scheme) -> Scheme:
 
         name = str(fields.get("name", Path(source).stem))
         return Scheme(
-            name, own, pairs("edges", own), pairs("mirror_pairs", own), pairs("matches", known)
+            name,
+            own,
+            pairs("edges", own),
+            pairs("mirror_pairs", own),
+            pairs("matches", known),
         )
 
 

@@ -10,9 +10,10 @@ from pifa.arrays import Floats
 from pifa.errors import DataError, blaming
 from pifa.readers import meshes
 from pifa.readers.labels.files import list_files
-from pifa.readers.labels.items import Items
+from pifa.readers.labels.items import MAX_FACE_BYTES, Items
 from pifa.readers.labels.pts import read_rows
-from pifa.storage.contents import parse_array, read_bytes
+from pifa.readers.tables import read_table
+from pifa.storage.contents import File, parse_array, read_bytes
 
 _SUFFIXES = ".npy", ".csv", ".txt", ".pts", ".xyz"
 
@@ -34,11 +35,7 @@ def read_shapes(paths: Iterable[str | os.PathLike[str]]) -> tuple[Floats, list[s
             with items.reading(file):
                 if file.suffix.lower() not in _SUFFIXES:
                     raise ValueError(f"does not end in {', '.join(meshes.SUFFIXES + _SUFFIXES)}")
-                array = (
-                    parse_array(read_bytes(file))
-                    if file.suffix.lower() == ".npy"
-                    else read_rows(file, 3)
-                )
+                array = _read_points(file)
                 if array.ndim not in (2, 3) or array.shape[-1] != 3 or not array.size:
                     raise ValueError(f"holds {array.shape} values, not (N,3) or (n,N,3)")
                 if not np.isfinite(array).all():
@@ -47,3 +44,11 @@ def read_shapes(paths: Iterable[str | os.PathLike[str]]) -> tuple[Floats, list[s
                 shapes |= many if array.ndim == 3 else {str(file): array}
     items.usual_count([(place, len(shape)) for place, shape in shapes.items()])
     return np.array([*shapes.values()], np.float64), [*shapes]
+
+
+def _read_points(file: File) -> Floats:
+    if file.suffix.lower() == ".npy":
+        return parse_array(read_bytes(file)).astype(np.float64, casting="same_kind")
+    if table := read_table(read_bytes(file, MAX_FACE_BYTES), {*"xyz"}.issubset):
+        return np.array([row or [np.nan] * 3 for row in table.numbers([*"xyz"])])
+    return read_rows(file, 3)

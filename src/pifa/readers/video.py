@@ -12,6 +12,7 @@ import numpy as np
 from pifa.arrays import Pixels
 from pifa.errors import VideoError
 from pifa.extras import require_extra
+from pifa.imaging.picture import MAX_PIXELS
 from pifa.readers.folders import is_camera
 
 # Not playlists and the like, which have FFmpeg open other files and addresses.
@@ -56,6 +57,7 @@ def read_video(source: str | os.PathLike[str], threads: int = 0) -> Iterator[Fra
         stream = best if best in streams else streams[0]
         if stream.codec_context is None:
             raise VideoError(f"{name}: its video is in a format that FFmpeg cannot decode")
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         stream.thread_type, stream.thread_count = "AUTO", threads
         try:
             yield from _frames(name, container, stream)
@@ -126,6 +128,8 @@ def _decoded(container: Any, stream: Any) -> Iterator[tuple[Any, int]]:
     try:
         for packet in container.demux(stream):
             position = packet.pos or position
+            if not packet.size and packet.pts is not None:
+                continue  # Theora's "the same again", which would tell the decoder to end
             try:
                 frames = packet.decode() + [None] * packet.is_corrupt
             except av.FFmpegError:
@@ -137,6 +141,8 @@ def _decoded(container: Any, stream: Any) -> Iterator[tuple[Any, int]]:
 
 def _stated_length(container: Any, stream: Any) -> float:
     """In seconds, or 0. The container's own may be that of a longer sound track."""
+    if stream.codec_context.name == "theora":  # a still picture at its end takes no frames
+        return 0.0
     if "avi" in container.format.name:  # FFmpeg scales its duration to what is left of the file
         return float(stream.frames * stream.time_base)
     if stream.duration and "asf" not in container.format.name:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pifa.readers.images import read_layout
-from pifa.readers.labels.files import named_photo
+from pifa.readers.labels.files import PhotosByName
 from pifa.readers.labels.items import Item, Items, number
 from pifa.readers.labels.labels import Labels
 from pifa.storage.contents import read_json
@@ -28,12 +28,13 @@ def read_coco(path: Path, folder: Path | None) -> Labels:
             f"its categories {[c.get('name') for c in categories]} differ in their keypoints"
         )
     names = schemes.pop() if schemes else None
+    photos = PhotosByName(path, folder)
     for entry in labelled:
         with items.reading(place := f"{path}, annotation {entry.get('id')}"):
             if entry["image_id"] not in images:
                 raise ValueError(f"its image_id, {entry['image_id']!r}, is not among the images")
             image = images[entry["image_id"]]
-            photo = named_photo(image["file_name"], path, folder)
+            photo = photos[image["file_name"]]
             items.append(_on_photo(_item(place, photo, entry, names), image))
     return items.labels(path, names=names)
 
@@ -50,7 +51,8 @@ def _item(place: str, photo: Path, entry: dict[str, Any], names: tuple[str, ...]
     item = Item(place, photo, points, np.where(states == _UNLABELLED, np.nan, states == _VISIBLE))
     if any(entry.get("bbox") or ()):
         x, y, width, height = (number(value, "a value of bbox") for value in entry["bbox"])
-        return item._replace(box=np.array([x, y, x + width, y + height]))
+        box = np.array([x, y, x + width, y + height])
+        return item._replace(box=box) if np.isfinite(box).all() else item
     return item
 
 

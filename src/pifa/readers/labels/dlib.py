@@ -8,7 +8,7 @@ from xml.parsers import expat
 import numpy as np
 
 from pifa.readers.images import read_layout
-from pifa.readers.labels.files import named_photo
+from pifa.readers.labels.files import PhotosByName
 from pifa.readers.labels.items import Item, Items, number
 from pifa.readers.labels.labels import MAX_POINTS, Labels
 from pifa.storage.contents import check_nesting, read_bytes
@@ -27,7 +27,7 @@ def read_dlib(path: Path, folder: Path | None) -> Labels:
     if len(found) > MAX_POINTS:
         raise ValueError(f"its parts have {len(found):,} names, and the limit is {MAX_POINTS:,}")
     names = _in_order(found)
-    items = Items()
+    items, photos = Items(), PhotosByName(path, folder)
     for box in boxes:
         with items.reading(place := f"{path}, the box on line {box.line}"):
             parts = {part["name"]: part for part in box.parts}
@@ -42,7 +42,7 @@ def read_dlib(path: Path, folder: Path | None) -> Labels:
             left, top, width, height = (
                 number(box.attributes.get(key), key) for key in ("left", "top", "width", "height")
             )
-            layout = read_layout(image := named_photo(box.image, path, folder))
+            layout = read_layout(image := photos[box.image])
             edges = layout.box_upright(np.array([left, top, left + width - 1, top + height - 1]))
             items.append(Item(place, image, layout.upright(points), box=edges))
     return items.labels(path, names=tuple(names))

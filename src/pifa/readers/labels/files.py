@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from pifa.errors import DataError
-from pifa.readers.folders import SUFFIXES, local_spellings, walk
+from pifa.readers.folders import SUFFIXES, walk
+from pifa.readers.named_files import Finder, folded, local_spellings
 from pifa.storage.contents import File
 
 
@@ -31,13 +32,13 @@ class PhotosByStem:
         for file in files:
             if file.suffix.lower() in SUFFIXES:
                 for name in file.stem, file.name:
-                    self._photos[name.lower()].append(file)
+                    self._photos[folded(name)].append(file)
                 self._folders.add(str(file.parent))
 
     def __getitem__(self, label: File) -> File:
         """It is beside the label, unless no photo is. `a_2.pts` and `a.jpg.pts` suit `a.jpg`."""
         folder = str(label.parent)
-        for stem in label.stem.lower(), re.sub(r"_\d+$", "", label.stem.lower()):
+        for stem in folded(label.stem), re.sub(r"_\d+$", "", folded(label.stem)):
             photos = self._photos.get(stem, [])
             photos = [p for p in photos if str(p.parent) == folder or folder not in self._folders]
             if len(photos) == 1:
@@ -47,18 +48,18 @@ class PhotosByStem:
         raise ValueError(f"its image, such as {label.stem}.jpg, is missing")
 
 
-def named_photo(name: str, labels: Path, folder: Path | None) -> Path:
-    """The photo that a label file names, perhaps on Windows or on another machine."""
-    written = PureWindowsPath(name)
-    roots = (
-        [folder] if folder else [labels.parent / below for below in (".", "images", "../images")]
-    )
-    tails = local_spellings(name)
-    if written.root:
-        tails += ["/".join(written.parts[i:]) for i in range(1, len(written.parts))]
-    for path in (root / tail for tail in tails for root in roots):
-        if path.is_file():
-            return path
-    raise ValueError(
-        f"the image {roots[0] / written.as_posix()} is missing (--images names their folder)"
-    )
+class PhotosByName:
+    """The photos that a label file names, perhaps on Windows or on another machine."""
+
+    def __init__(self, labels: Path, folder: Path | None) -> None:
+        near = [labels.parent / below for below in (".", "images", "../images")]
+        self._roots, self._finder = [folder] if folder else near, Finder()
+
+    def __getitem__(self, name: str) -> Path:
+        written, tails = PureWindowsPath(name), local_spellings(name)
+        if written.root:
+            tails += ["/".join(written.parts[i:]) for i in range(1, len(written.parts))]
+        if photo := self._finder.first(self._roots, tails):
+            return photo
+        missing = self._roots[0] / written.as_posix()
+        raise ValueError(f"the image {missing} is missing (--images names their folder)")

@@ -1,0 +1,63 @@
+"""Tables as spreadsheets save them: with any usual separator, and perhaps a title above."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+_TITLE_LINES = 20
+
+
+class Table(NamedTuple):
+    heads: list[str]
+    """In lower case, with only their letters and digits."""
+    rows: dict[int, list[str]]
+    """By their line."""
+    separator: str
+
+    def texts(self, head: str) -> list[str]:
+        """Of two columns that are spelled alike, as x0 and x_0 are, the first."""
+        at = self.heads.index(head)
+        return [row[at].strip() if at < len(row) else "" for row in self.rows.values()]
+
+    def numbers(self, heads: list[str]) -> Iterator[list[float] | None]:
+        """Each row's, or None where all are empty. Decimals follow a point or a comma."""
+        rows = dict(zip(self.rows, zip(*map(self.texts, heads), strict=True), strict=True))
+        for mark in ",." if self.separator == ";" else ",":
+            _refuse_thousands(rows, mark)
+        for line, cells in rows.items():
+            try:
+                yield [float(cell.replace(",", ".")) for cell in cells] if any(cells) else None
+            except ValueError:
+                raise ValueError(f"line {line} has {[*cells]}, not {len(cells)} numbers") from None
+
+
+def read_table(content: bytes, is_header: Callable[[list[str]], object]) -> Table | None:
+    """What is below the first line that is a header, if one is."""
+    lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
+    for at in range(min(len(lines), _TITLE_LINES)):
+        for separator in ",;\t ":
+            reader = csv.reader(lines[at:], delimiter=separator, skipinitialspace=True)
+            heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in next(reader, [])]
+            if not is_header(heads):
+                continue
+            rows = {}
+            for row in (row for row in reader if "".join(row).strip()):
+                rows[line := at + reader.line_num] = row
+                if "".join(row[len(heads) :]).strip():
+                    raise ValueError(f"line {line} has more cells than the header")
+            return Table(heads, rows, separator)
+    return None
+
+
+def _refuse_thousands(rows: dict[int, tuple[str, ...]], mark: str) -> None:
+    """Among whole numbers, 1,200 may be one too."""
+    marked = [(line, cell) for line, cells in rows.items() for cell in cells if mark in cell]
+    among_whole = len(marked) < sum(bool(cell) for cells in rows.values() for cell in cells)
+    if among_whole and all(re.fullmatch(r"-?[1-9]\d?[.,]\d{3}", cell) for _, cell in marked):
+        for line, cell in marked:
+            raise ValueError(
+                f"line {line} has {cell}, which may be thousands or decimals. Save it with commas "
+                "between the cells, decimal points and no mark of thousands"
+            )
