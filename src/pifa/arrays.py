@@ -23,6 +23,7 @@ def require(
     dtype: type,
     shape: tuple[int | None, ...],
     below: int | None = None,
+    least: int = 0,
 ) -> None:
     """Raise a ValueError unless a kernel may take this array. With `below`, it holds indices."""
     fits = array.ndim == len(shape) and all(map(lambda a, b: b in (a, None), array.shape, shape))
@@ -30,7 +31,7 @@ def require(
         raise ValueError(f"{name} is not a finite {shape} array of {np.dtype(dtype)}")
     if array.dtype.kind == "f" and np.abs(array).max() > _LARGEST:
         raise ValueError(f"{name} holds a value that is out of range")
-    if below is not None and not 0 <= array.min() <= array.max() < below:
+    if below is not None and not least <= array.min() <= array.max() < below:
         raise ValueError(f"{name} holds an index that is out of range")
 
 

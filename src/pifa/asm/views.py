@@ -59,9 +59,9 @@ class Views(NamedTuple):
         require("sets", self.sets, np.int64, (views,), below=sets)
         require("flipped", self.flipped, np.bool_, (views,))
         require(
-            "owners", self.owners + 1, np.int64, (levels, views, tracked), below=classifiers + 1
+            "owners", self.owners, np.int64, (levels, views, tracked), below=classifiers, least=-1
         )
         require("bias", self.bias, np.float64, (levels, sets, classifiers))
-        require("faces", self.faces - 8, np.int64, (levels,), below=512)
-        require("sizes", self.sizes - REGION, np.int64, (levels,), below=512)
+        require("faces", self.faces, np.int64, (levels,), below=512, least=8)
+        require("sizes", self.sizes, np.int64, (levels,), below=512, least=REGION)
         require("scoring", self.scoring, np.float64, (2,))

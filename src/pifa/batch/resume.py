@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pifa.batch.sources import Source
 from pifa.batch.work import Job
-from pifa.errors import OptionError, OutputError
+from pifa.errors import OptionError, OutputError, blaming
 from pifa.writers.format import Resumable
 
 
@@ -50,7 +50,7 @@ def resume_point(job: Job, sources: Iterable[Source]) -> Resumed:
         raise refusal(path)
     wanted, point, begun, errors, read, checked = iter(sources), Resumed(), 0, 0, 0, 0
     with path.open("rb") as file:
-        try:
+        with blaming(path, OutputError, "cannot be resumed"):
             for record in format.records(file):
                 if record.first:
                     source = next(wanted, None)
@@ -62,7 +62,5 @@ def resume_point(job: Job, sources: Iterable[Source]) -> Resumed:
                     point, begun = Resumed(begun, errors, read), begun + 1
                     checked = 0 if note or record.failed else record.length
                 read, errors = read + record.length, errors + record.failed
-        except (ValueError, KeyError) as error:
-            raise refusal(path, error) from error
         file.seek(point.keep)
         return point._replace(unchecked=file.read(checked))

@@ -35,8 +35,8 @@ class Ferns(NamedTuple):
         return _vote(features, estimate.facing, *self)
 
     def check(self, model: ShapeModel, inputs: int, outputs: int) -> None:
-        require("zones", self.zones + 1, np.int64, (len(model.normals),), below=ZONES + 1)
-        if self.voters < 1 or self.zones.max() < 0:
+        require("zones", self.zones, np.int64, (len(model.normals),), below=ZONES, least=-1)
+        if not 1 <= self.voters <= ZONES or self.zones.max() < 0:
             raise ValueError("no zone of a layer votes")
         require("pairs", self.pairs, np.uint16, (ZONES, None, DEPTH, 2), below=inputs)
         require("thresholds", self.thresholds, np.int16, self.pairs.shape[:3])

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pifa.errors import ModelError, blaming
-from pifa.storage.contents import parse_array, read_json, unpack
+from pifa.storage.contents import open_zip, parse_array, read_json, unpack
 from pifa.storage.files import replacing
 
 FORMAT_VERSION = 1
@@ -30,10 +30,9 @@ def blaming_model(path: Path) -> AbstractContextManager[None]:
 
 
 def read_archive(path: Path) -> Archive:
-    """Nothing is written: members are only names here, whatever paths they spell."""
     with blaming_model(path):
         _refuse_past(path, path.stat().st_size, MAX_UNPACKED_BYTES, "bytes")
-        with zipfile.ZipFile(path) as file:
+        with open_zip(path) as file:
             sizes = [member.file_size for member in file.infolist()]
             _refuse_past(path, len(sizes), MAX_MEMBERS, "members")
             _refuse_past(path, sum(sizes), MAX_UNPACKED_BYTES, "bytes unpacked")

@@ -15,6 +15,16 @@ MAX_FILE_BYTES, MAX_NESTING = 2**31, 100
 _NOT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 
 
+def open_zip(path: Path) -> zipfile.ZipFile:
+    """Nothing is ever unpacked to disk, but `zipfile.Path` can loop for ever on such names."""
+    archive = zipfile.ZipFile(path)
+    for name in archive.namelist():
+        if name.startswith("/") or ".." in name.split("/") or name.count("/") > MAX_NESTING:
+            archive.close()
+            raise ValueError(f"the path {name[:80]!r} leaves the archive, or is nested too deeply")
+    return archive
+
+
 def read_bytes(file: File, limit: int = MAX_FILE_BYTES) -> bytes:
     size = (
         file.root.getinfo(file.at).file_size

@@ -16,6 +16,7 @@ from pifa.readers.images import ImageSource, read_image
 VISIBLE, HIDDEN, EDGE = (0, 255, 0), (255, 0, 0), (235, 235, 235)
 # The head's axes, in colours that no point has: to its left, down, and out of its face.
 AXES = ((255, 0, 255), (255, 220, 0), (0, 150, 255))
+_OUT_OF_SIGHT = 20  # sides of the image
 _font = cache(ImageFont.load_default)
 
 
@@ -27,6 +28,8 @@ def draw(image: ImageSource, faces: Face | Iterable[Face]) -> Image.Image:
     drawing = Image.fromarray(read_image(image).rgb)
     pen = ImageDraw.Draw(drawing)
     for face in [faces] if isinstance(faces, Face) else faces:
+        if np.abs(face.box).max() > _OUT_OF_SIGHT * max(drawing.size):
+            continue  # Pillow walks the whole of a line, also far outside the image
         side = float(box_sides(face.box))
         radius, seen = max(side / 110, 0.8), face.visibility >= 0.5
         points = [(x, y) for x, y in face.points.round().tolist()]

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from pifa.errors import DataError
 from pifa.readers.folders import SUFFIXES, walk
 from pifa.readers.named_files import Finder, folded, local_spellings
-from pifa.storage.contents import File
+from pifa.storage.contents import File, open_zip
 
 
 def list_files(root: Path) -> list[File]:
@@ -18,7 +18,7 @@ def list_files(root: Path) -> list[File]:
         found = list(walk(root))
         DataError.raise_any([source.error for source in found if source.error])
         return [Path(source.path) for source in found]
-    archive = zipfile.Path(root)
+    archive = zipfile.Path(open_zip(root))
     names = sorted(name for name in archive.root.namelist() if not re.search(r"(^|/)\.|/$", name))
     return [archive / name for name in names]
 
