@@ -1,8 +1,10 @@
 """ONNX networks that take (n,H,W,3) uint8 pixels and give (n,h,w,C) float32 values."""
 
+import ctypes
 import os
 import threading
 from typing import Any
+from weakref import WeakSet
 
 # ONNX Runtime reads this once, on import, and uploads telemetry without it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -25,15 +27,20 @@ class Network:
     def __init__(self, graph: bytes, threads: int = 1) -> None:
         check_graph(graph)
         self.graph, self.threads = graph, threads
+        self._open()
+        self._channels = tuple(self._session.get_outputs()[0].shape[3:])
+        if threads > 1:
+            _THREADED.add(self)
+
+    def _open(self) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = self.threads
         options.log_severity_level = 4  # faults are raised, and need not be printed too
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.load_model_format", "ONNX")  # as it was checked
         self._session = onnxruntime.InferenceSession(
-            graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
+            self.graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
         )
-        self._channels = tuple(self._session.get_outputs()[0].shape[3:])
         self._buffers = threading.local()
 
     def __call__(self, pixels: Pixels) -> Floats:
@@ -70,3 +77,15 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.graph, self.threads)
+
+
+def _reopen_after_fork() -> None:
+    """A session's threads are gone in the child. Freeing it would wait for them for ever."""
+    for network in _THREADED:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(network._session))
+        network._open()
+
+
+_THREADED: WeakSet[Network] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reopen_after_fork)

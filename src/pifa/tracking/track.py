@@ -1,6 +1,10 @@
 """Where one person in a video is, and is going."""
 
 import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pifa.arrays import Floats
 from pifa.imaging.picture import Picture
@@ -47,21 +51,30 @@ class Track:
         projection[:, 3] += shift.real, shift.imag
         return projection
 
-    def mismatch(self, place: Place, time: float) -> float:
-        """Under 1 if this could be the same person. The longer unseen, the further they may be."""
+    def mismatches(
+        self, places: list[Place], centres: NDArray[np.complex128], time: float
+    ) -> Iterator[tuple[float, int]]:
+        """For the places within reach, with their index. The longer unseen, the further that is."""
         own, unseen = self.place, 0 if self.in_view else time - self.time
         # They may have kept their last speed or their course, or slowed down.
         ways = self.shift(time), self.velocity * unseen, self._course * unseen
-        apart = min(abs(own.centre + way - place.centre) for way in ways)
-        reach: float = own.side * (1.5 + 3 * min(unseen, 1))
+        reach = own.side * (1.5 + 3 * min(unseen, 1))
+        near = np.abs(centres - own.centre) < 1.2 * reach + max(map(abs, ways))
+        for i in near.nonzero()[0].tolist():
+            apart = min(abs(own.centre + way - places[i].centre) for way in ways)
+            yield self._mismatch(places[i], apart / reach), i
+
+    def _mismatch(self, place: Place, far: float) -> float:
+        """Under 1 if this could be the same person."""
+        own = self.place
         growth = abs(math.log(place.side / own.side))
         unlike = min(unlikeness(look, place.look) for look in (own.look, self._usual_look))
         if self.cut_off and unlike > _SURVIVES_CUT:
             return math.inf
         if self.in_view:
-            return apart / reach + 0.7 * growth + 0.8 * unlike
+            return far + 0.7 * growth + 0.8 * unlike
         # One who comes out from behind something looks odd at first, and goes after those in view.
-        return 0.3 + 0.6 * (apart / reach + 0.7 * growth + 0.6 * unlike)
+        return 0.3 + 0.6 * (far + 0.7 * growth + 0.6 * unlike)
 
     def see(self, place: Place, time: float) -> None:
         self.frames += 1

@@ -88,10 +88,11 @@ class Tracker:
 
     def _assign(self, places: list[Place], time: float) -> None:
         """Give each place to the track that suits it best: whose start led there proves nothing."""
+        centres = np.array([place.centre for place in places], complex)
         pairs = [
-            (track.mismatch(place, time), t, p)
+            (mismatch, t, p)
             for t, track in enumerate(self._tracks)
-            for p, place in enumerate(places)
+            for mismatch, p in track.mismatches(places, centres, time)
         ]
         tracks, free = dict(enumerate(self._tracks)), dict(enumerate(places))
         for mismatch, t, p in sorted(pairs):

@@ -7,7 +7,7 @@ import numpy as np
 
 from pifa.readers.images import read_layout
 from pifa.readers.labels.files import PhotosByName
-from pifa.readers.labels.items import Item, Items, number
+from pifa.readers.labels.items import Item, Items, number, numbers
 from pifa.readers.labels.labels import Labels
 from pifa.storage.contents import read_json
 
@@ -40,12 +40,12 @@ def read_coco(path: Path, folder: Path | None) -> Labels:
 
 
 def _item(place: str, photo: Path, entry: dict[str, Any], names: tuple[str, ...] | None) -> Item:
-    values = [number(value, f"keypoints[{i}]") for i, value in enumerate(entry["keypoints"])]
+    values = numbers(entry["keypoints"], "keypoints[{}]".format)
     if len(values) % 3 or (names and len(values) != 3 * len(names)):
         wanted = f"each of {len(names)} points" if names else "each point"
         raise ValueError(f"has {len(values)} keypoint values, not x, y and v for {wanted}")
-    points, states = np.reshape(values, (-1, 3))[:, :2], np.array(values[2::3])
-    if not np.isin(states, (_UNLABELLED, _HIDDEN, _VISIBLE)).all():
+    points, states = values.reshape(-1, 3)[:, :2], values[2::3]
+    if {*states.tolist()} - {_UNLABELLED, _HIDDEN, _VISIBLE}:
         raise ValueError("a keypoint's v is not 0, 1 or 2")
     points[states == _UNLABELLED] = np.nan
     item = Item(place, photo, points, np.where(states == _UNLABELLED, np.nan, states == _VISIBLE))

@@ -2,8 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,3 +69,11 @@ def number(text: Any, what: str) -> float:
     if math.isinf(value):
         raise ValueError(f"{what} is {str(text)[:40]!r}, not a number")
     return value
+
+
+def numbers(texts: Sequence[Any], what: Callable[[int], str]) -> Floats:
+    """As `number`, all at once. `what` names one by its index."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if not np.isinf(values := np.fromiter(map(float, texts), np.float64)).any():
+            return values
+    return np.array([number(text, what(i)) for i, text in enumerate(texts)])

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
+from itertools import chain, takewhile
 
 import numpy as np
 
 from pifa.arrays import Floats
 from pifa.readers.labels.files import PhotosByStem
-from pifa.readers.labels.items import MAX_FACE_BYTES, Item, Items, number
+from pifa.readers.labels.items import MAX_FACE_BYTES, Item, Items, numbers
 from pifa.readers.labels.labels import Labels
 from pifa.storage.contents import File, read_bytes
 
@@ -29,29 +30,28 @@ def read_rows(file: File, columns: int) -> Floats:
     """The (N,columns) numbers between the braces or, with none, below any header."""
     text = read_bytes(file, MAX_FACE_BYTES).decode("utf-8-sig")
     lines = [line.strip(" \t,;") for line in text.splitlines()]
-    opening = [i + 1 for i, line in enumerate(lines) if line == "{"]
-    numeric = [i for i, line in enumerate(lines) if re.match(r"(?i)[-+.\d]|nan\b", line)]
-    first, rows = (opening or numeric or [len(lines)])[0], []
-    for at, line in enumerate(lines[first:], first + 1):
-        if line == "}":
-            break
-        if line:
-            cells = re.split(r"[\s,;]+", line)
-            rows.append([number(cell, f"a value on line {at}") for cell in cells])
-            if len(cells) != columns:
-                raise ValueError(
-                    f"line {at}, {line[:40]!r}, has {len(cells)} numbers, not {columns}"
-                )
+    numeric = (i for i, line in enumerate(lines) if re.match(r"(?i)[-+.\d]|nan\b", line))
+    first = lines.index("{") + 1 if "{" in lines else next(numeric, len(lines))
+    below = takewhile(lambda pair: pair[1] != "}", enumerate(lines[first:], first + 1))
+    rows = {at: line.replace(",", " ").replace(";", " ").split() for at, line in below if line}
+    for at in (at for at, cells in rows.items() if len(cells) != columns):
+        raise ValueError(
+            f"line {at}, {lines[at - 1][:40]!r}, has {len(rows[at])} numbers, not {columns}"
+        )
+    places = [*rows]
+    values = numbers([*chain(*rows.values())], lambda i: f"a value on line {places[i // columns]}")
     stated = re.search(r"(?i)n_points\W*(\d+)", " ".join(lines[:first]))
     if stated and int(stated[1]) != len(rows):
         raise ValueError(f"has {len(rows)} points, but its header says {stated[1]}")
     if not rows:
         raise ValueError("holds no points")
-    return np.array(rows)
+    return values.reshape(-1, columns)
 
 
 def _unmask(points: Floats) -> tuple[Floats, Floats]:
     """MERL-RAV writes a point that is turned away as (-1, -1), and a covered one as (-x, -y)."""
+    if (points >= 0).all():
+        return points, np.ones(len(points))
     turned, negative = (points == -1).all(axis=1), (points < 0).all(axis=1)
     # A face may also just cross the image's corner. Then other points lie past each edge.
     rest = points[~negative & np.isfinite(points).all(axis=1)]
