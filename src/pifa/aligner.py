@@ -17,7 +17,7 @@ from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.boxes import read_boxes
 from pifa.readers.images import ImageSource, read_image
-from pifa.sightings import Sighting, distinct, from_boxes
+from pifa.sightings import Sighting, distinct, from_boxes, without_parts
 
 SMALLEST_MIN_FACE = 10
 
@@ -89,6 +89,5 @@ class Aligner:
         aligned = from_boxes(self.model, picture, boxes, yaws).items()
         confirms, area = self.model.detector.confirms, picture.pixels.size / 3
         rooms = area / (boxes[:, 2] - boxes[:, 0]) ** 2
-        return distinct(
-            [own for i, own in aligned if confirms(scores[i], own.face.score, rooms[i])]
-        )
+        found = [own for i, own in aligned if confirms(scores[i], own.face.score, rooms[i])]
+        return without_parts(distinct(found))

@@ -16,6 +16,8 @@ from pifa.model import Model
 
 _HOPELESS = 0.02  # a candidate that any layer scores lower is not worth the next layer's time
 _WILD = 1e12  # pixels: far beyond any box that is let in
+_MIDDLE_OF_HEAD, _HEAD_RADIUS = np.array([0.0, -20, 55, 1]), 90  # mm in the shape model's frame
+_PART, _SURE = 0.75, 0.96  # the share of a face's size; a score
 _BATCH = 16  # faces a pass: their activations still fit the cache
 
 
@@ -76,6 +78,22 @@ def distinct(sightings: list[Sighting]) -> list[Sighting]:
     sides = box_sides(boxes)
     leaders = find_leaders(np.column_stack([box_centres(boxes), sides]), True)
     return [sightings[i] for i in np.argsort(-sides) if leaders[i] == i]
+
+
+def without_parts(sightings: list[Sighting]) -> list[Sighting]:
+    """Less what is only an ear, an eye or some hair: small, in doubt, and on a surer head."""
+    if len(sightings) < 2:
+        return sightings
+    heads = np.array([own.projection @ _MIDDLE_OF_HEAD for own in sightings])
+    scales = np.array([np.linalg.norm(own.projection[0, :3]) for own in sightings])
+    scores = np.array([own.face.score for own in sightings])
+
+    def is_part(i: int) -> bool:
+        apart = np.linalg.norm(heads - sightings[i].projection[:, 3], axis=1)
+        larger = scales[i] < _PART * scales
+        return bool(((apart < _HEAD_RADIUS * scales) & larger & (scores[i] < scores)).any())
+
+    return [own for i, own in enumerate(sightings) if scores[i] > _SURE or not is_part(i)]
 
 
 def _each(model: Model, picture: Picture, estimate: Estimate, update: Update) -> list[Sighting]:
