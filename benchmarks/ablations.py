@@ -8,14 +8,14 @@ import pifa
 from pifa.cascade.hog import Hog
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
-from pifa.training.boosting import Boosting
-from pifa.training.coupled import Step, Trainer
-from pifa.training.labels import Faces
-from pifa.training.matching import find_layout
-from pifa.training.preparing import prepare
-from pifa.training.presets import PRESETS, with_modes_of
+from pifa.training.data.faces import Faces
+from pifa.training.data.matching import find_layout
+from pifa.training.data.preparing import prepare
+from pifa.training.features.boosting import Boosting
+from pifa.training.features.coupled import Step, Trainer
+from pifa.training.features.presets import PRESETS, with_modes_of
+from pifa.training.features.run import run
 from pifa.training.progress import silent
-from pifa.training.resuming import run
 
 ABLATIONS = "blind", "flat"
 TURNING = 4  # a flat face's first modes, which stand in for yaw and pitch

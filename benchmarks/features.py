@@ -47,7 +47,7 @@ class Cases:
         self.data, self.aligner = data, aligner_of("default")
         self.yunet, self.dlib = YuNet(data), Dlib(dlib)
         archive = zipfile.ZipFile(data / "london/images.zip")
-        names = [name for name in archive.namelist() if name.endswith(".webp")][::10][:100]
+        names = [name for name in archive.namelist() if name.endswith(".webp")][::101][:10]
         self.portraits = [Image.open(archive.open(name)).convert("RGB") for name in names]
         self.faces = [self.aligner(image)[0] for image in self.portraits]
 
@@ -73,7 +73,7 @@ class Cases:
 
     def image(self, megapixels: float, name: str, orientation: int = 1) -> Case:
         width = round(math.sqrt(megapixels * 1e6 * 3 / 2))
-        group = np.vstack([np.hstack(self.portraits[i:60:20]) for i in (0, 10)])
+        group = np.vstack([np.hstack(self.portraits[i:6:2]) for i in (0, 1)])
         pixels = cv2.resize(group, (width, width * 2 // 3), interpolation=cv2.INTER_CUBIC)
         pixels = cv2.add(pixels, np.random.default_rng(0).integers(0, 8, pixels.shape, np.uint8))
         exif = Image.Exif()
@@ -112,7 +112,8 @@ class Cases:
 
     def video(self, count: int, drawn: bool = False) -> Case:
         clip = pifa.read_video(self.data / "videos/three_people.avi")
-        return self._video([frame.pixels for frame in islice(clip, count)], drawn)
+        frames = [frame.pixels for frame in islice(clip, 35)]
+        return self._video([*islice(cycle(frames + frames[::-1]), count)], drawn)
 
     def tracked_crowd(self, count: int) -> Case:
         pixels = self.crowd(count)[0]
@@ -223,7 +224,7 @@ class Cases:
     def scans(self, count: int) -> Case:
         Path("scans").mkdir()
         paths = [Path(f"scans/{i}.glb") for i in range(count)]
-        for path, (_, mesh) in zip(paths, cycle(artists_heads(self.data))):
+        for path, (_, mesh) in zip(paths, cycle(islice(artists_heads(self.data), 2))):
             mesh.export(path)
         outputs = Path("marks.csv"), Path("marks.jpg"), self.aligner, self.aligner
         return Case(
@@ -270,16 +271,45 @@ FEATURES = [  # the title, the smaller size, the floor or peer, the case and its
 ]
 
 
-def measure(case: Case) -> tuple[float, float, float, float]:
-    """Seconds from Python and of the floor, and the command's seconds and megabytes."""
-    (first,) = in_turns(case.python, rounds=1)
-    rounds = 5 if first < 0.5 else 3 if first < 2 else 1
-    seconds = in_turns(case.python, case.floor, rounds=rounds)
-    runs = [(math.nan, math.nan)] * (not case.command)
-    for _ in range(min(rounds, 3) if case.command else 0):
-        runs.append(processes([*PIFA, *case.command], rounds=1)[0])
-        shutil.rmtree("out") if Path("out").is_dir() else Path("out").unlink(missing_ok=True)
-    return *seconds, *np.median(runs, axis=0)
+def inside(folder: str, call: Callable[[], object]) -> Callable[[], object]:
+    def called() -> object:
+        with chdir(folder):
+            return call()
+
+    return called
+
+
+def run_command(command: list) -> np.ndarray:
+    """Seconds and megabytes."""
+    (measured,) = processes([*PIFA, *command], rounds=1)
+    shutil.rmtree("out") if Path("out").is_dir() else Path("out").unlink(missing_ok=True)
+    return measured
+
+
+def row(make: Callable[[float], Case], size: float, floor: str) -> list[str]:
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        small, large = (
+            inside(first, partial(make, size))(),
+            inside(second, partial(make, 10 * size))(),
+        )
+        calls = (
+            inside(first, small.python),
+            inside(second, large.python),
+            inside(second, large.floor),
+        )
+        (once,) = in_turns(calls[0], rounds=1)
+        rounds = 7 if once < 0.15 else 3 if once < 2 else 1
+        less, more, least = in_turns(*calls, rounds=rounds)
+        cells = [f"{shown(less)} → {shown(more)}", f"{more / less:.1f}", f"{floor} {shown(least)}"]
+        if not small.command:
+            return [*cells, "", ""]
+        commands = [
+            inside(folder, partial(run_command, case.command))
+            for folder, case in ((first, small), (second, large))
+        ]
+        runs = [[command() for command in commands] for _ in range(min(rounds, 3))]
+    seconds, megabytes = np.median(runs, axis=0).T
+    return [*cells, "{:.2f} → {:.2f} s".format(*seconds), "{:.0f} → {:.0f} MB".format(*megabytes)]
 
 
 def main() -> None:
@@ -296,22 +326,12 @@ def main() -> None:
         sep="\n",
     )
     for title, size, floor, make, *more in FEATURES:
-        if arguments.only not in title:
-            continue
-        measured = []
-        for own in size, 10 * size:
-            with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                measured.append(measure(make(cases, own, *more)))
-        python, floors, seconds, megabytes = np.transpose(measured)
-        cells = [
-            title.format(f"{size:,g} → {10 * size:,g}"),
-            " → ".join(map(shown, python)),
-            f"{python[1] / python[0]:.1f}",
-            f"{floor} {shown(floors[1])}",
-            "{:.2f} → {:.2f} s".format(*seconds) * bool(seconds[0] > 0),
-            "{:.0f} → {:.0f} MB".format(*megabytes) * bool(seconds[0] > 0),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        if arguments.only in title:
+            cells = row(lambda own, make=make, more=more: make(cases, own, *more), size, floor)
+            print(
+                f"| {title.format(f'{size:,g} → {10 * size:,g}')} | {' | '.join(cells)} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

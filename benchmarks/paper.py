@@ -20,7 +20,7 @@ import pifa
 from pifa.evaluation.metrics import aligned, point_errors
 from pifa.geometry.scheme import AFLW_FROM_68
 from pifa.geometry.windows import box_centres, box_sides, square_boxes, tight_boxes
-from pifa.training.coupled import Samples
+from pifa.training.features.coupled import Samples
 
 MODELS = [(method, preset) for preset in ("paper", "best") for method in ("linear", "fern")]
 AFW_POINTS = [7, 10, 14, 17, 19, 18]  # eye centres, nose tip, mouth corners, mouth centre

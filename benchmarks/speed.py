@@ -1,13 +1,12 @@
-"""Time pifa beside its peers, in one run, on one core. Linux only."""
+"""Time pifa beside its peers, in one run, on one core unless it says two. Linux only."""
 
-import itertools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
@@ -17,44 +16,44 @@ import numpy as np
 from aflw import in_memory
 from peers import Dlib, MediaPipe, YuNet, parser
 from PIL import Image
+from timing import PIFA, in_turns, processes, shown, use_one_core
 
 import pifa
 from pifa.geometry.windows import tight_boxes
 
-PHOTOS, ROUNDS = 500, 5
+PHOTOS = 500
 EVERY_FIELD = attrgetter(
     *(f.name for f in fields(pifa.Face)), "view", *(f"pose.{f.name}" for f in fields(pifa.Pose))
 )
 
 
 def race(title: str, items: Sequence, peer: str, theirs: Callable, ours: Callable) -> None:
-    """The mean time an item. The two take turns, and the median round counts."""
-    rounds = {theirs: [], ours: []}
-    for call in rounds:
-        call(items[0])
-    for _, call in itertools.product(range(ROUNDS), rounds):
-        started = time.perf_counter()
-        for item in items:
-            call(item)
-        rounds[call].append(1000 * (time.perf_counter() - started) / len(items))
-    slow, fast = (statistics.median(times) for times in rounds.values())
-    print(f"| {title} | {fast:.3g} ms | {peer} {slow:.3g} ms | {slow / fast:.2f} |", flush=True)
+    """The mean time an item."""
+    theirs(items[0]), ours(items[0])
+    rounds = [lambda call=call: deque(map(call, items), 0) for call in (theirs, ours)]
+    slow, fast = (seconds / len(items) for seconds in in_turns(*rounds, rounds=7))
+    print(f"| {title} | {shown(fast)} | {peer} {shown(slow)} | {slow / fast:.1f} |", flush=True)
 
 
-def process(title: str, command: list, runs: int = ROUNDS, **environment: str) -> None:
-    """A new process's wall time and peak memory."""
-    measured = []
-    for _ in range(runs):
-        timed = ["/usr/bin/time", "--format=%e %M", *command]
-        done = subprocess.run(timed, env=os.environ | environment, capture_output=True, check=True)
-        measured.append([float(value) for value in done.stderr.split()[-2:]])
-    seconds, kilobytes = np.median(measured, axis=0)
-    print(f"| {title} | {seconds:.2f} s | {kilobytes * 1024 / 1e6:.0f} MB |", flush=True)
+def on_two_threads(title: str, items: Sequence, aligner: pifa.Aligner) -> None:
+    def align(own: Sequence) -> list:
+        return [[face.points for face in aligner(*item)] for item in own]
+
+    with ThreadPoolExecutor(2) as pool:
+
+        def shared() -> list:
+            return [*pool.map(align, [items, items])]
+
+        np.testing.assert_equal(shared(), [align(items)] * 2)
+        one, two = in_turns(lambda: align(items), shared, rounds=15)
+    times = shown(one / len(items)), shown(two / len(items) / 2)
+    print(f"| {title} | {' | '.join(times)} | {2 * one / two:.2f} |", flush=True)
 
 
 def main() -> None:
     arguments = parser(__doc__).parse_args()
-    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    cores = os.sched_getaffinity(0)
+    use_one_core()
     aligner = pifa.Aligner(arguments.model)
     dlib = Dlib(arguments.dlib)
     yunet = YuNet(arguments.data)
@@ -117,22 +116,35 @@ def main() -> None:
         race(title, [jpeg], "OpenCV and YuNet", lambda path: yunet.boxes(cv2.imread(path)), align)
 
         photos = sorted(folder.iterdir())
-        command = [sys.executable, "-m", "pifa", "align", "--model", arguments.model]
-        print("\n| Process | Time | Memory |\n|---|---|---|")
-        cache = {"NUMBA_CACHE_DIR": f"{temporary}/cache"}
-        process("`pifa align`, the very first run", [*command, photos[0]], runs=1, **cache)
-        process("`pifa align`, one photo", [*command, photos[0]], **cache)
-        process("`pifa align`, the 12 MP JPEG", [*command, jpeg], **cache)
-        process(f"`pifa align`, {PHOTOS} photos", [*command, folder], **cache)
-        script = f"import pifa; pifa.Aligner({arguments.model!r})({str(photos[0])!r})"
-        process("Python, to the first face", [sys.executable, "-c", script], **cache)
         if arguments.mediapipe:
             peer = [*MediaPipe(arguments.mediapipe).command, "photos"]
-            process("MediaPipe from Python, to the first face", [*peer, photos[0]])
-            seconds = float(
-                subprocess.run([*peer, *photos[:200]], capture_output=True, check=True).stdout
-            )
-            print(f"\nMediaPipe FaceMesh on a 450 px photo: {1000 * seconds:.3g} ms")
+            done = subprocess.run([*peer, *photos[:200]], capture_output=True, check=True)
+            print(f"\nMediaPipe FaceMesh on a 450 px photo: {shown(float(done.stdout))}")
+
+        os.sched_setaffinity(0, cores)
+        print("\n| One `Aligner` | One thread | Two | Times as fast |\n|---|---|---|---|")
+        on_two_threads("A 450 px photo", [(own,) for own in samples[:200]], aligner)
+        on_two_threads("The same, from its file", [(own,) for own in photos[:200]], aligner)
+        on_two_threads("The 12 MP JPEG", [(jpeg,)] * 2, aligner)
+        on_two_threads("100 faces from their boxes", [(crowd, crowd_boxes)] * 10, aligner)
+        on_two_threads("One face from its box", boxed, aligner)
+
+        script = f"import pifa; pifa.Aligner({arguments.model!r})({str(photos[0])!r})"
+        first_face = [sys.executable, "-c", script]
+        commands = {
+            "`import pifa`": [sys.executable, "-c", "import pifa"],
+            "`pifa --help`": [*PIFA, "--help"],
+            "`pifa align`, one photo": [*PIFA, "align", "--model", arguments.model, photos[0]],
+            "Python, to the first face": first_face,
+        } | ({"MediaPipe, to the first face": [*peer, photos[0]]} if arguments.mediapipe else {})
+        cache = {"NUMBA_CACHE_DIR": f"{temporary}/cache"}
+        measured = [*processes(first_face, rounds=1, **cache)]
+        measured += [*processes(*commands.values(), rounds=9, **cache)]
+        print("\n| A new process | Time | Memory |\n|---|---|---|")
+        for title, (seconds, megabytes) in zip(
+            ["The very first face", *commands], measured, strict=True
+        ):
+            print(f"| {title} | {seconds:.2f} s | {megabytes:.0f} MB |")
 
 
 if __name__ == "__main__":

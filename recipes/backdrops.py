@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pifa.arrays import Pixels
-from pifa.training.augment import random_patch
+from pifa.training.data.augment import random_patch
 
 SIDE = 384
 

@@ -5,7 +5,7 @@ from scipy.ndimage import map_coordinates
 
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.fitted import fitted_yaws
-from pifa.training.labels import Faces
+from pifa.training.data.faces import Faces
 
 # Each lid from corner to corner, left to right in the image.
 LIDS = ([36, 37, 38, 39], [36, 41, 40, 39]), ([42, 43, 44, 45], [42, 47, 46, 45])

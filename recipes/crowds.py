@@ -16,9 +16,9 @@ from pifa.geometry.fitted import fitted_shapes
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.scheme import FROM_68
 from pifa.geometry.shape_model import ShapeModel
-from pifa.training.labels import Faces
-from pifa.training.scenes import Scene
-from pifa.training.starts import NON_FACE_ZOOM, non_face_tile
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import NON_FACE_ZOOM, non_face_tile
+from pifa.training.networks.scenes import Scene
 
 FROM_ONE_CLIP = 12
 USUAL_ASPECT = 1.25  # a face's box, height over width

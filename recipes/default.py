@@ -24,15 +24,15 @@ from pifa.detection.detector import Detector
 from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.shape_model import ShapeModel
 from pifa.storage.network import Network
-from pifa.training.convnet import Conv
-from pifa.training.detector import find_mistakes, train_detector
-from pifa.training.labels import Faces
-from pifa.training.layer import train_layer
-from pifa.training.layer_batches import LayerBatches, LayerPlan
-from pifa.training.loop import Schedule
-from pifa.training.networks import COARSE, FINE, STEM
-from pifa.training.scenes import Mistake, Scene, SceneBatches
-from pifa.training.starts import non_face_tile
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import non_face_tile
+from pifa.training.networks.cascade import COARSE, FINE, STEM
+from pifa.training.networks.convnet import Conv
+from pifa.training.networks.detector import find_mistakes, train_detector
+from pifa.training.networks.layer import train_layer
+from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
+from pifa.training.networks.loop import Schedule
+from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
 
 SETTINGS = {"threshold": 0.2, "least_odds": 0.3, "least_score": 0.25}
 DETECTOR = (STEM, Conv(48, stride=2), Conv(48), Conv(48), Conv(48))

@@ -11,10 +11,10 @@ from pifa.arrays import Flags, Floats, Integers, Pixels
 from pifa.geometry.contour import sliding_points
 from pifa.geometry.fitted import fitted_facing, fitted_shapes
 from pifa.geometry.fitting import Fit, Labelling, fit_faces
-from pifa.geometry.scheme import AFLW_FROM_68, Scheme
+from pifa.geometry.scheme import FROM_68, Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.visibility import HIDDEN_BELOW
-from pifa.training.labels import Faces, calibrate
+from pifa.training.data.faces import Faces, calibrate
 
 AFLW_MIRROR = Scheme.built_in("aflw21").mirror
 AFLW_EARS = [12, 16]
@@ -50,8 +50,8 @@ def joint_labelling(model: ShapeModel) -> Labelling:
     """The 68 contour points and then AFLW's 21, all on one model."""
     own = len(model.mean) + np.arange(21)
     return Labelling(
-        mean=np.concatenate([model.mean, AFLW_FROM_68 @ model.mean[:68]]),
-        basis=np.hstack([model.basis, AFLW_FROM_68 @ model.basis[:, :68]]).astype(np.float32),
+        mean=np.concatenate([model.mean, FROM_68[21] @ model.mean[:68]]),
+        basis=np.hstack([model.basis, FROM_68[21] @ model.basis[:, :68]]).astype(np.float32),
         paths=np.concatenate([model.paths, np.repeat(own[:, None], model.paths.shape[1], axis=1)]),
         offsets=np.zeros((89, 3)),
         noise=np.full(89, 3.0),
@@ -70,8 +70,8 @@ def read_marks(data: Path) -> Marks:
     photos = np.unique(aflw["photo"], return_inverse=True)[1]
     photos = np.r_[photos, photos.max() + 1 + np.arange(len(frontal_images))]
 
-    single = np.setdiff1d(np.flatnonzero(AFLW_FROM_68.max(axis=1) == 1), AFLW_EARS)
-    gaps = np.linalg.norm(points68[:, AFLW_FROM_68[single].argmax(1)] - points21[:, single], axis=2)
+    single = np.setdiff1d(np.flatnonzero(FROM_68[21].max(axis=1) == 1), AFLW_EARS)
+    gaps = np.linalg.norm(points68[:, FROM_68[21][single].argmax(1)] - points21[:, single], axis=2)
     pixels_per_mm = 85 / 135  # a face's side in AFLW's crops, and on the mean head
     gap = np.ma.median(np.ma.masked_invalid(gaps), axis=1).filled(0) / pixels_per_mm
     points68[gap > MAX_DISAGREEMENT], states[gap > MAX_DISAGREEMENT] = np.nan, -1

@@ -16,13 +16,13 @@ from pifa.cli.messages import training_progress
 from pifa.detection.detector import Detector
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
-from pifa.training.asm import train_asm
-from pifa.training.augment import crop_of, paste, random_patch
+from pifa.training.asm.views import train_asm
 from pifa.training.checkpoints import checkpoint_files
-from pifa.training.labels import Faces
-from pifa.training.matching import Layout
-from pifa.training.presets import train_features
-from pifa.training.starts import non_face_tile
+from pifa.training.data.augment import crop_of, paste, random_patch
+from pifa.training.data.faces import Faces
+from pifa.training.data.matching import Layout
+from pifa.training.data.starts import non_face_tile
+from pifa.training.features.presets import train_features
 
 AFLW_SIDE, CANVAS = 120, 168
 NOTE = (

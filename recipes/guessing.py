@@ -12,8 +12,8 @@ from pifa.geometry.contour import contours
 from pifa.geometry.fitted import fitted_shapes
 from pifa.geometry.windows import box_sides, tight_boxes
 from pifa.imaging.picture import Picture
-from pifa.training.labels import Faces
-from pifa.training.starts import jittered
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import jittered
 
 LOOKS = 3  # at a face, and as many at its mirror image
 SMALL, SMALL_BOX = 112, (16.0, 24.0, 96.0, 104.0)

@@ -27,15 +27,15 @@ from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.shape_model import ShapeModel
 from pifa.readers.images import read_image
 from pifa.storage.network import Network
-from pifa.training.augment import random_patch
-from pifa.training.detector import find_mistakes, train_detector
-from pifa.training.labels import Faces
-from pifa.training.layer import train_layer
-from pifa.training.layer_batches import LayerBatches, LayerPlan
-from pifa.training.loop import Schedule
-from pifa.training.networks import COARSE, FINE
-from pifa.training.scenes import Mistake, Scene, SceneBatches
-from pifa.training.starts import non_face_tile
+from pifa.training.data.augment import random_patch
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import non_face_tile
+from pifa.training.networks.cascade import COARSE, FINE
+from pifa.training.networks.detector import find_mistakes, train_detector
+from pifa.training.networks.layer import train_layer
+from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
+from pifa.training.networks.loop import Schedule
+from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
 
 CARD = json.loads(Path(__file__).with_name("open.json").read_bytes())
 THRESHOLD = 0.25

@@ -17,7 +17,7 @@ from pifa.geometry.fitting import Fit, Labelling, fit_faces
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import tight_boxes, window_axes
-from pifa.training.labels import Faces
+from pifa.training.data.faces import Faces
 
 # In millimetres. A guess's points err together, so each counts for less than it is worth alone.
 GUESS_NOISE, GUESS_NOISE_ON_JAW = 6.0, 9.0

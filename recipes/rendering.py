@@ -19,8 +19,8 @@ from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.scans.render import rasterize
-from pifa.training.augment import random_patch
-from pifa.training.labels import Faces
+from pifa.training.data.augment import random_patch
+from pifa.training.data.faces import Faces
 
 ZOOM = 1.42  # the picture's side over the face's
 FINER = 1.5  # it is drawn larger and reduced, which smooths its edges

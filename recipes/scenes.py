@@ -13,10 +13,10 @@ from pifa.arrays import Floats, Pixels
 from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.windows import box_centres, box_sides, make_windows, tight_boxes
 from pifa.readers.images import read_image
-from pifa.training.augment import crop_of, paste
-from pifa.training.labels import Faces
-from pifa.training.scenes import Scene
-from pifa.training.starts import non_face_tile
+from pifa.training.data.augment import crop_of, paste
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import non_face_tile
+from pifa.training.networks.scenes import Scene
 
 LONGEST_SIDE = 448
 DOUBTFUL, SURE, SURE_AMONG_ANIMALS = 0.4, 0.7, 0.87

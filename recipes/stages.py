@@ -18,11 +18,11 @@ from pifa.geometry.fitted import fitted_rotations, fitted_yaws
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.storage.files import replacing
-from pifa.training.convnet import Conv
-from pifa.training.labels import Faces
-from pifa.training.layer_batches import LayerPlan
-from pifa.training.networks import STEM
-from pifa.training.scenes import Scene
+from pifa.training.data.faces import Faces
+from pifa.training.networks.cascade import STEM
+from pifa.training.networks.convnet import Conv
+from pifa.training.networks.layer_batches import LayerPlan
+from pifa.training.networks.scenes import Scene
 
 SCHEME = Scheme.built_in("ibug68")
 LARGE_DETECTOR = (

@@ -11,7 +11,7 @@ from pifa.geometry.contour import sliding_points
 from pifa.geometry.fitted import fitted_rotations, fitted_shapes, fitted_yaws, projected
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.shape_model import ShapeModel
-from pifa.training.labels import Faces, calibrate
+from pifa.training.data.faces import Faces, calibrate
 
 RUNNER = Path(__file__).parents[1] / "benchmarks/mediapipe_peer.py"
 # The mesh's vertex near each of our points. How far from it they lie is learned.

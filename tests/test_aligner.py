@@ -9,6 +9,8 @@ from scipy.ndimage import map_coordinates
 import pifa
 from pifa.face import view_name
 from pifa.geometry.pose import rotation_from_angles
+from pifa.imaging.picture import Picture
+from pifa.sightings import from_boxes, without_parts
 
 BOX = (170, 160, 360, 335)
 HEAD = np.s_[20:400, 110:420]
@@ -184,3 +186,16 @@ def test_pickling_and_threads_change_nothing(aligner, portrait, astronaut):
 def test_bad_options_are_named(option):
     with pytest.raises(pifa.OptionError, match=next(iter(option))):
         pifa.Aligner(**option)
+
+
+@pytest.mark.parametrize(
+    ("box", "score", "kept"),
+    [((170, 200, 220, 250), 0.7, 1), ((170, 200, 220, 250), 0.99, 2), ((20, 480, 70, 530), 0.7, 2)],
+)
+def test_a_doubtful_small_face_on_a_head_is_a_part_of_it(aligner, portrait, box, score, kept):
+    head, other = from_boxes(
+        aligner.model, Picture.of(portrait), np.array([BOX, box], float)
+    ).values()
+    other.projection[:] = head.projection / 4
+    other.projection[:, 3], other.face.score = np.add(box[:2], 25), score
+    assert len(without_parts([head, other])) == kept

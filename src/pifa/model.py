@@ -104,6 +104,8 @@ def unpack_shapes(archive: Archive) -> tuple[Scheme, ShapeModel, dict[str, Any]]
     scheme = Scheme.from_dict(archive.card["scheme"])
     model = ShapeModel(*(archive.arrays[name] for name in ShapeModel._fields))
     model.check(len(scheme))
+    if not all(isinstance(source, dict) for source in archive.card.get("data", [])):
+        raise ValueError("its card's data is not a list of sources")
     return (
         scheme,
         model,

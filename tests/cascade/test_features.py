@@ -10,7 +10,7 @@ from pifa.cascade.ferns import zone_weights
 from pifa.cascade.hog import UNIT, Hog
 from pifa.geometry.pose import rotation_from_angles
 from pifa.imaging.picture import Picture
-from pifa.training.boosting import grid_zones
+from pifa.training.features.boosting import grid_zones
 
 BOX = np.array([[40.0, 40, 160, 160]])
 HOG = Hog(np.array([30, 0, 16]), 60, 1.3, 6, 0.0, False)

@@ -93,3 +93,9 @@ def test_a_bad_option_stops_with_a_message(portrait_path, option, cause):
 def test_models_shows_terms_and_cards():
     assert "non-commercial" in run("models").stdout.lower()
     assert json.loads(run("models", "default").stdout)["method"] == "network"
+
+
+def test_a_photo_with_a_videos_extension_is_a_photo(portrait_path):
+    put(portrait_path, "in/a.mp4")
+    (line,) = lines(run("align", "in"))
+    assert len(line["faces"]) == 1 and "frame" not in line

@@ -6,7 +6,7 @@ from pifa.geometry.fitted import fitted_rotations, fitted_shapes
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.pose import angles_from_rotation, rotation_from_angles
 from pifa.geometry.shape_model import synthesize
-from pifa.training.labels import calibrate
+from pifa.training.data.faces import calibrate
 
 YAWS = [-90.0, -60.0, -25.0, 0.0, 25.0, 60.0, 90.0]
 

@@ -29,6 +29,8 @@ def box_file(text):
         '{"a.jpg": [[1.5, 2, 31.5, 42, 0.9]], "b.jpg": []}',
         '{"source": "in/a.jpg", "faces": [{"box": [1.5, 2, 31.5, 42]}]}\n\n',
         json.dumps(COCO),
+        "[boxes]\rsource,x0,y0,x1,y1\rIN\\A.JPG,1.5,2,31.5,42",
+        "source;x0;y0;x1;y1\na.jpg;1.500;2.000;31.500;42.000",
     ],
 )
 def test_boxes_are_read_as_people_save_them(text):
@@ -45,6 +47,11 @@ def test_boxes_are_read_as_people_save_them(text):
         ('{"a.jpg": [[50, 50, 20, 20]]}', "a.jpg: its box.* is empty"),
         ("[[1, 2, 3, 4]]", "is a list"),
         ("{}", "names no image"),
+        ("file;x;y;w;h\na.jpg;1.200;2;30;40\n", "line 2 has 1.200, which may be thousands"),
+        ('file,x,y,w,h\na.jpg,"1,200",2,30,40\n', "line 2 has 1,200, which may be thousands"),
+        ("file,x,y,w,h\na.jpg,1,5,2,30,40\n", "line 2 has more cells"),
+        ("file,x,y,w,h\na.jpg,0.1,0.2,0.5,0.6\n", "shares of the image"),
+        ("file,frame,x,y,w,h\na.mp4,1.5,1,2,30,40\n", "not a frame's number"),
     ],
 )
 def test_faults_are_named(text, cause):

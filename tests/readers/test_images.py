@@ -1,7 +1,10 @@
 import io
 
+import av
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 from PIL import Image
 
 import pifa
@@ -32,15 +35,46 @@ def test_every_kind_of_source_gives_the_same_pixels(portrait, portrait_path):
             np.testing.assert_array_equal(read_image(source).rgb, portrait)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("band", [2**18, 2000])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "AVIF"])
 @pytest.mark.parametrize("orientation", STORED)
-def test_exif_orientation_is_applied(portrait, orientation, kind):
+def test_exif_orientation_is_applied(portrait, orientation, kind, band, monkeypatch):
+    monkeypatch.setattr(pixels, "_BAND", band)
     exif, upright = Image.Exif(), portrait[100:220, 200:280]
     exif[0x0112] = orientation
     options = {} if kind == "TIFF" else {"quality": 98}
     data = encoded(Image.fromarray(STORED[orientation](upright)), kind, exif=exif, **options)
     for source in (data, Image.open(io.BytesIO(data))):
         assert np.abs(read_image(source).rgb.astype(int) - upright).mean() < 4
+
+
+@pytest.mark.parametrize("orientation", STORED)
+def test_heic_is_read_upright(portrait, orientation):
+    stored = Image.fromarray(STORED[orientation](upright := portrait[100:228, 200:296]))
+    stored.getexif()[0x0112] = orientation
+    stored.info["exif"] = stored.getexif().tobytes()
+    pillow_heif.register_heif_opener()
+    assert (
+        np.abs(read_image(encoded(stored, "HEIF", quality=98)).rgb.astype(int) - upright).mean() < 4
+    )
+
+
+def test_heic_names_its_extra(monkeypatch):
+    monkeypatch.setattr("pifa.extras.find_spec", lambda _: None)
+    with pytest.raises(pifa.OptionError, match=r"reading HEIC needs .*\[heic\]"):
+        read_image(b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic")
+
+
+@pytest.mark.filterwarnings("error")
+def test_pillows_own_limit_neither_warns_nor_refuses(monkeypatch, portrait, portrait_path):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100_000)
+    monkeypatch.setattr(pixels, "_BAND", 50_000)
+    np.testing.assert_array_equal(read_image(portrait_path).rgb, portrait)
+
+
+def test_a_raw_files_preview_is_not_taken_for_the_photo():
+    with pytest.raises(pifa.ImageError, match="preview"):
+        read_image(encoded(Image.new("RGB", (16, 8)), "TIFF", tiffinfo={254: 1}))
 
 
 def test_an_exif_tag_of_the_wrong_type_does_not_stop_a_photo():
@@ -63,6 +97,31 @@ def test_deep_grey_files_are_scaled_and_not_clipped(portrait, white):
     np.testing.assert_array_equal(read_image(encoded(deep, "PNG")).rgb[..., 0], portrait[..., 1])
 
 
+@pytest.mark.parametrize("white", [1023, 4095, 4096, 65535])
+@pytest.mark.parametrize("kind", ["png", "<", ">", "<zlib", ">zlib"])
+def test_deep_colour_files_give_the_same_pixels(portrait, white, kind, tmp_path):
+    deep = (portrait / 255 * white).round().astype(np.uint16)
+    if kind == "png":
+        codec = av.CodecContext.create("png", "w")
+        codec.height, codec.width, codec.pix_fmt = *deep.shape[:2], "rgb48be"
+        packets = codec.encode(av.VideoFrame.from_ndarray(deep, "rgb48be")) + codec.encode(None)
+        (tmp_path / "a").write_bytes(bytes(packets[0]))
+    else:
+        tifffile.imwrite(tmp_path / "a", deep, byteorder=kind[0], compression=kind[1:] or None)
+    np.testing.assert_array_equal(read_image(tmp_path / "a").rgb, portrait)
+
+
+@pytest.mark.filterwarnings("error")
+def test_progressive_grey_and_see_through_files(portrait):
+    image = Image.fromarray(portrait)
+    plain, progressive = (encoded(image, "JPEG", progressive=own) for own in (False, True))
+    np.testing.assert_array_equal(read_image(progressive).rgb, read_image(plain).rgb)
+    grey = read_image(encoded(image.convert("LA"), "PNG")).rgb
+    np.testing.assert_array_equal(grey, np.dstack([image.convert("L")] * 3))
+    palette = encoded(image.quantize(), "PNG", transparency=bytes(range(256)))
+    np.testing.assert_array_equal(read_image(palette).rgb, image.quantize().convert("RGB"))
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -72,6 +131,12 @@ def test_deep_grey_files_are_scaled_and_not_clipped(portrait, white):
         lambda a: a.astype(np.uint16) * 257,
         lambda a: np.dstack([a, a[..., 0]]),
         np.asfortranarray,
+        lambda a: a.repeat(2, axis=1)[:, ::2],
+        lambda a: a[::-1].copy()[::-1],
+        lambda a: np.broadcast_to(a, a.shape),
+        lambda a: (a / 255).astype(np.float16),
+        lambda a: a.astype(">u2") << 4 | a >> 4,
+        lambda a: np.dstack([a[..., ::-1], a[..., 0]])[..., 2::-1],
     ],
 )
 def test_arrays_of_any_type_and_layout(portrait, change):

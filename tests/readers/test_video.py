@@ -1,5 +1,6 @@
 import wave
 from fractions import Fraction
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from commands import write_video
 
 import pifa
+from pifa.readers import video
 
 
 @pytest.fixture
@@ -109,3 +111,17 @@ def test_a_camera_is_opened_by_its_driver(monkeypatch):
     monkeypatch.setattr("sys.platform", "linux")
     assert [frame.time for frame in pifa.read_video("camera:1")] == [0, 0.05, 0.1, 0.15]
     assert asked == [("/dev/video1", "v4l2")]
+
+
+def test_an_empty_packet_in_the_middle_does_not_end_the_decoder():
+    def packet(size, pts):
+        return SimpleNamespace(size=size, pts=pts, pos=1, is_corrupt=False, decode=lambda: [pts])
+
+    packets = [
+        packet(9, 0),
+        packet(0, 1),
+        packet(9, 2),
+        packet(0, None),
+    ]  # as Theora repeats a frame
+    decoded = video._decoded(SimpleNamespace(demux=lambda _: packets), None)
+    assert [frame for frame, _ in decoded] == [0, 2, None]

@@ -15,8 +15,10 @@ from typer.testing import CliRunner
 import pifa
 from pifa.cli import app
 from pifa.storage.archive import FORMAT_VERSION
-from pifa.training import asm, networks, presets
-from pifa.training.convnet import Conv
+from pifa.training.asm import views as asm
+from pifa.training.features import presets
+from pifa.training.networks import cascade as networks
+from pifa.training.networks.convnet import Conv
 
 BOX = 170, 160, 360, 335
 FOLDER = Path(__file__).with_name(f"format{FORMAT_VERSION}")

@@ -108,6 +108,13 @@ def test_a_texture_is_found_as_tools_name_it(bust, tmp_path, written):
         read_mesh(path)
 
 
+def test_an_obj_may_have_tabs_and_a_comment_in_latin_1(bust, tmp_path):
+    bust[0].export(path := tmp_path / "head.obj")
+    wanted = read_mesh(path).vertices
+    path.write_bytes(b"# Gr\xf6\xdfe\n" + path.read_bytes().replace(b" ", b"\t"))
+    np.testing.assert_array_equal(read_mesh(path).vertices, wanted)
+
+
 def test_scans_of_one_name_get_their_own_outputs():
     tables, _ = zip(
         *output_files([*map(Path, ["d/a/x.ply", "d/b/x.ply", "d/b/x.obj"])], Path("o")), strict=True

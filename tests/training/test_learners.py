@@ -3,9 +3,9 @@ import pytest
 
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.hog import UNIT
-from pifa.training.boosting import Boosting, grid_zones
-from pifa.training.problem import Problem
-from pifa.training.ridge import Ridge
+from pifa.training.features.boosting import Boosting, grid_zones
+from pifa.training.features.problem import Problem
+from pifa.training.features.ridge import Ridge
 
 
 def problem(shape_model, rng, target, count=3000, folds=3):

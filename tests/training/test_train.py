@@ -11,8 +11,9 @@ from pifa.geometry.fitted import fitted_shapes, projected
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.surface import surface
-from pifa.training import asm, presets, resuming
-from pifa.training.placing import extended_model, infer_mirror, place_points
+from pifa.training.asm import views as asm
+from pifa.training.data.placing import extended_model, infer_mirror, place_points
+from pifa.training.features import presets, run
 
 
 @pytest.fixture(autouse=True)
@@ -115,7 +116,7 @@ def test_an_interrupted_run_resumes_and_spares_the_old_model(
             raise KeyboardInterrupt
         return learn(trainer, *arguments)
 
-    monkeypatch.setattr(resuming, "SAVE_EVERY", 0)
+    monkeypatch.setattr(run, "SAVE_EVERY", 0)
     monkeypatch.setattr(presets.Trainer, "_learn", interrupting)
     assert isinstance(CliRunner().invoke(app, command[:-1]).exception, pifa.OutputError)
     assert CliRunner().invoke(app, command).exit_code == 130 and output.read_bytes() == b"old"

@@ -9,16 +9,16 @@ from pifa.geometry.pose import decompose
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.imaging.picture import Picture
 from pifa.storage.network import Network
-from pifa.training import int8
-from pifa.training.convnet import Conv, ConvNet
-from pifa.training.detector import find_mistakes, train_detector
-from pifa.training.labels import Faces
-from pifa.training.layer import train_layer, true_projections
-from pifa.training.layer_batches import LayerBatches, LayerPlan
-from pifa.training.loop import Schedule, optimize
-from pifa.training.muon import orthogonalize
-from pifa.training.occluders import cover
-from pifa.training.scenes import Scene, SceneBatches
+from pifa.training.data.faces import Faces
+from pifa.training.data.occluders import cover
+from pifa.training.networks import int8
+from pifa.training.networks.convnet import Conv, ConvNet
+from pifa.training.networks.detector import find_mistakes, train_detector
+from pifa.training.networks.layer import train_layer, true_projections
+from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
+from pifa.training.networks.loop import Schedule, optimize
+from pifa.training.networks.muon import orthogonalize
+from pifa.training.networks.scenes import Scene, SceneBatches
 
 CONVS = Conv(16, 4, 4, 0), Conv(32, stride=2), Conv(64, 4, padding=0)
 PLAN = LayerPlan(CONVS, 32, 1.3, from_box=True, shift=0.05, scale=0.05, roll=10, details=True)

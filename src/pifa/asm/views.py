@@ -63,5 +63,5 @@ class Views(NamedTuple):
         )
         require("bias", self.bias, np.float64, (levels, sets, classifiers))
         require("faces", self.faces, np.int64, (levels,), below=512, least=8)
-        require("sizes", self.sizes, np.int64, (levels,), below=512, least=REGION)
+        require("sizes", self.sizes, np.int64, (levels,), below=1024, least=REGION)
         require("scoring", self.scoring, np.float64, (2,))

@@ -11,6 +11,7 @@ from pifa.cli.messages import say, say_what_is_logged
 from pifa.cli.models import models
 from pifa.cli.shape_model import shape_model
 from pifa.cli.train import train
+from pifa.cli.warm import warm
 from pifa.errors import PifaError
 
 app = typer.Typer(
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (align, crop, train, evaluate, shape_model, models):
+for command in (align, crop, train, evaluate, shape_model, models, warm):
     app.command()(command)
 
 

@@ -52,14 +52,13 @@ def run(job: "Job", options: Run) -> None:
     from pifa.batch.resume import resume_point
     from pifa.batch.run import run_job
     from pifa.cli.listing import list_sources
+    from pifa.storage.files import refuse_existing
     from pifa.writers.format import Resumable
-    from pifa.writers.writer import refuse_existing
 
     resumable = isinstance(job.format, Resumable) and job.format.stream
     if not options.resume:
-        refuse_existing(
-            job.format, f"Give another place, {'--resume ' * bool(resumable)}or --overwrite"
-        )
+        advice = f"{'--resume ' * bool(resumable)}or --overwrite"
+        refuse_existing(job.format.stream, job.format.overwrite, advice)
     job, sources = list_sources(job, options.inputs, options.boxes)
     if sources.cameras and (sources.count > 1 or options.scheduler or options.resume):
         raise OptionError("a camera must be the only input, with no --scheduler or --resume")

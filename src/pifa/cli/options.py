@@ -50,9 +50,10 @@ Resume = Annotated[bool, typer.Option("--resume", help="Go on where an interrupt
 
 def check_output(path: Path, overwrite: bool) -> None:
     """Refuse now what would otherwise be refused, or lost, after all the work."""
-    if path.is_dir():
-        raise OutputError(f"{path}: is a folder")
-    if path.exists() and not overwrite:
-        raise OutputError(f"{path}: exists. Give another place, or --overwrite")
+    from pifa.storage.files import refuse_existing
+
+    refuse_existing(path, overwrite, "or --overwrite")
+    if path.exists() and not path.is_file():  # it would be replaced by a file
+        raise OutputError(f"{path}: is a device or a pipe, and must be a file")
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise OutputError(f"{path}: its folder is missing, or cannot be written to")

@@ -50,8 +50,8 @@ def shape_model(
     from pifa.readers.shapes import read_shapes
     from pifa.storage.archive import write_archive
     from pifa.training.cards import shape_card
-    from pifa.training.matching import Layout
-    from pifa.training.shapes import MIN_HEADS, model_of_shapes
+    from pifa.training.data.matching import Layout
+    from pifa.training.data.shapes import MIN_HEADS, model_of_shapes
 
     scans, default = find_meshes(inputs), Model.load("default")
     if not 0 < len(scans) < MIN_HEADS:

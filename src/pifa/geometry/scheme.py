@@ -26,7 +26,6 @@ FROM_68 = {
     for groups in (_FIVE_POINTS, _AFLW_POINTS)
 }
 """By their count, other schemes' points as the field takes them from the 68: (count,68) weights."""
-AFLW_FROM_68 = FROM_68[21]
 _FOLDER = Path(__file__).with_name("schemes")
 
 

@@ -76,3 +76,10 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise OutputError(f"{folder}: cannot be made a folder: {error.strerror}") from error
+
+
+def refuse_existing(path: Path | None, overwrite: bool, advice: str) -> None:
+    if path and path.is_dir():
+        raise OutputError(f"{path}: is a folder")
+    if path and path.is_file() and not overwrite:
+        raise OutputError(f"{path}: exists. Give another place, {advice}")

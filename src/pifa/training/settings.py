@@ -5,7 +5,7 @@ from typing import NamedTuple
 from pifa.errors import OptionError
 from pifa.extras import require_extra
 from pifa.models import METHODS
-from pifa.training.presets import PRESETS
+from pifa.training.features.presets import PRESETS
 
 
 class Settings(NamedTuple):

@@ -21,13 +21,13 @@ from pifa.readers.labels import Data, read_labels
 from pifa.readers.labels.labels import Labels
 from pifa.readers.schemes import read_scheme
 from pifa.storage.archive import blaming_model, read_archive
-from pifa.training.asm import train_asm
+from pifa.training.asm.views import train_asm
 from pifa.training.cards import inherited_card
 from pifa.training.checkpoints import checkpoint_files
-from pifa.training.checks import check_counts
-from pifa.training.matching import Layout, find_layout, suits
-from pifa.training.preparing import guided, prepare
-from pifa.training.presets import train_features, with_modes_of
+from pifa.training.data.checks import check_counts
+from pifa.training.data.matching import Layout, find_layout, suits
+from pifa.training.data.preparing import guided, prepare
+from pifa.training.features.presets import train_features, with_modes_of
 from pifa.training.progress import Progress, silent
 from pifa.training.settings import Settings
 
@@ -107,7 +107,7 @@ def train(
     if method == "asm":
         core = train_asm(layout, learned, non_faces, seed, checkpoint(method), progress)
     elif method == "network":
-        from pifa.training.networks import train_networks
+        from pifa.training.networks.cascade import train_networks
 
         core = train_networks(
             layout, learned, checked, non_faces, origin, steps, seed, checkpoint, progress

@@ -11,7 +11,7 @@ from pifa.errors import OptionError, OutputError
 from pifa.extras import require_extra
 from pifa.face import Face
 from pifa.geometry.scheme import BUILT_IN, Scheme
-from pifa.storage.files import make_folder, writing
+from pifa.storage.files import make_folder, refuse_existing, writing
 from pifa.writers.coco import Coco
 from pifa.writers.dlib import DlibXml
 from pifa.writers.format import Format, Put, Result
@@ -54,14 +54,6 @@ def choose_format(path: Path | None, name: str | None, scheme: Scheme, overwrite
     if kind.extra:
         require_extra(kind.extra, f"writing {name}")
     return kind(scheme, path and path.absolute(), overwrite)
-
-
-def refuse_existing(format: Format, advice: str) -> None:
-    path = format.stream
-    if path and path.is_dir():
-        raise OutputError(f"{path}: is a folder")
-    if path and path.is_file() and not format.overwrite:
-        raise OutputError(f"{path}: exists. {advice}")
 
 
 @contextmanager
@@ -108,7 +100,7 @@ class Writer:
         self._format = choose_format(
             Path(path), format, scheme or Scheme.built_in(BUILT_IN), overwrite
         )
-        refuse_existing(self._format, "Give another place, or overwrite=True")
+        refuse_existing(self._format.stream, overwrite, "or overwrite=True")
         self._stack = ExitStack()
         self._named: dict[str, str] = {}
         self._put: Put | None = self._stack.enter_context(opened(self._format))

@@ -8,11 +8,11 @@ from pifa.arrays import Floats, Integers
 from pifa.errors import DataError, listing
 from pifa.geometry.contour import sliding_points
 from pifa.geometry.scheme import STEADY_POINTS, Scheme
-from pifa.geometry.shape_model import ShapeModel, build_shape_model, superimpose
+from pifa.geometry.shape_model import build_shape_model, superimpose
 from pifa.geometry.surface import nearest_normals
 from pifa.geometry.windows import FRAME
-from pifa.training.matching import Layout
-from pifa.training.placing import infer_mirror
+from pifa.training.data.matching import Layout
+from pifa.training.data.placing import infer_mirror
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def model_of_shapes(
             f"{places[0]}: has {shapes.shape[1]} points, "
             f"but the scheme {scheme.name} has {count}. Give --scheme"
         )
-    matches = [(i, i) for i in range(count)] if scheme == built_in.scheme else scheme.matches
+    matches = [*scheme.built_in_points.items()]
     if len(matches) < _LEAST_MATCHES:
         raise DataError(
             f"the scheme must match {_LEAST_MATCHES} or more points to built-in ones, "
@@ -86,9 +86,8 @@ def model_of_shapes(
     model = build_shape_model(
         heads, np.tile(normals, (len(heads), 1, 1)), paths, _steady(own, theirs), modes
     )
-    return Layout(scheme, ShapeModel(*model[:4], np.zeros((count, 3))).checked(count)), int(
-        good.sum()
-    )
+    model = model._replace(contour_offsets=np.zeros((count, 3))).checked(count)
+    return Layout(scheme, model), int(good.sum())
 
 
 def _placed(shapes: Floats, target: Floats, own: Integers) -> tuple[Floats, Floats, Floats]:

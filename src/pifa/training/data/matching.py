@@ -15,7 +15,7 @@ from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, squ
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.labels.labels import Labels
-from pifa.training.placing import (
+from pifa.training.data.placing import (
     Placement,
     extended_model,
     infer_mirror,

@@ -16,12 +16,17 @@ from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, nea
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.labels.labels import Labels
-from pifa.training.augment import crop_of
-from pifa.training.checks import check_on_faces, find_faults, usable_faces, without_stray_points
-from pifa.training.labels import Faces
-from pifa.training.matching import Layout
+from pifa.training.data.augment import crop_of
+from pifa.training.data.checks import (
+    check_on_faces,
+    find_faults,
+    usable_faces,
+    without_stray_points,
+)
+from pifa.training.data.faces import Faces
+from pifa.training.data.matching import Layout
+from pifa.training.data.starts import non_face_tile
 from pifa.training.progress import Progress
-from pifa.training.starts import non_face_tile
 
 _FACE, _CONTEXT = 96, 2.0  # a face's side in pixels at most, and its crop's as a multiple
 _SMALLEST_FACE = 12

@@ -4,7 +4,7 @@ import numpy as np
 
 from pifa.arrays import Flags, Floats, Pixels
 from pifa.geometry.windows import FRAME
-from pifa.training import augment
+from pifa.training.data import augment
 
 # Of the built-in points.
 _NOSE, _CHIN, _CHEEKS = 29, 8, (2, 14)

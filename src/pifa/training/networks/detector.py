@@ -12,10 +12,10 @@ from pifa.detection.detector import LOGIT, Detector
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.storage.network import Network
-from pifa.training import int8
-from pifa.training.convnet import Conv, ConvNet
-from pifa.training.loop import Schedule, optimize
-from pifa.training.scenes import Mistake, Scene, SceneBatches
+from pifa.training.networks import int8
+from pifa.training.networks.convnet import Conv, ConvNet
+from pifa.training.networks.loop import Schedule, optimize
+from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
 
 _CENTRES, _UNITS = np.array([-4.0, 0, 0, 0, 0]), np.array([2, 0.5, 0.5, 0.3, 0.5])
 

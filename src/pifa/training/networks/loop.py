@@ -12,8 +12,8 @@ from torch import Tensor
 
 from pifa.storage.files import replacing
 from pifa.training.checkpoints import resuming
-from pifa.training.convnet import ConvNet
-from pifa.training.muon import Muon
+from pifa.training.networks.convnet import ConvNet
+from pifa.training.networks.muon import Muon
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.ferns import DEPTH, GRID, ZONES, Ferns, zone_weights
 from pifa.compiled import kernel
-from pifa.training.problem import Problem
+from pifa.training.features.problem import Problem
 
 _JUDGES = 6000  # samples that choose one fern's tests
 _POOL = 320  # features that a zone's tests are chosen from

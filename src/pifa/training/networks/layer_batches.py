@@ -11,10 +11,10 @@ from pifa.geometry.pose import roll_of
 from pifa.geometry.windows import face_boxes, into_windows, make_windows, window_axes, windows_round
 from pifa.imaging.contrast import standardize
 from pifa.imaging.picture import Picture
-from pifa.training import augment, occluders
-from pifa.training.convnet import Conv
-from pifa.training.labels import Faces
-from pifa.training.starts import NON_FACE_ZOOM, draw_spreads, jittered, loosen, loosened
+from pifa.training.data import augment, occluders
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import NON_FACE_ZOOM, draw_spreads, jittered, loosen, loosened
+from pifa.training.networks.convnet import Conv
 
 
 class LayerPlan(NamedTuple):

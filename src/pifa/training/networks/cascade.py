@@ -9,12 +9,12 @@ import numpy as np
 from pifa.arrays import Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
-from pifa.training.convnet import Conv
-from pifa.training.labels import Faces
-from pifa.training.layer import train_layer
-from pifa.training.layer_batches import LayerBatches, LayerPlan
-from pifa.training.loop import Schedule
-from pifa.training.matching import Layout
+from pifa.training.data.faces import Faces
+from pifa.training.data.matching import Layout
+from pifa.training.networks.convnet import Conv
+from pifa.training.networks.layer import train_layer
+from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
+from pifa.training.networks.loop import Schedule
 from pifa.training.progress import Progress
 
 STEM = Conv(32, kernel=4, stride=4, padding=0)

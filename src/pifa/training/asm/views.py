@@ -17,13 +17,13 @@ from pifa.geometry.shape_model import ShapeModel, farthest_points
 from pifa.geometry.windows import face_boxes
 from pifa.imaging.picture import Picture
 from pifa.storage.files import replacing
+from pifa.training.asm.stumps import boost
 from pifa.training.checkpoints import resuming
-from pifa.training.labels import Faces
-from pifa.training.matching import Layout
+from pifa.training.data.faces import Faces
+from pifa.training.data.matching import Layout
+from pifa.training.data.starts import FAILURE, jittered, non_face_boxes
 from pifa.training.progress import Progress
 from pifa.training.scoring import calibrate_score, relative_errors
-from pifa.training.starts import FAILURE, jittered, non_face_boxes
-from pifa.training.stumps import boost
 
 _MARGIN = 6  # degrees that a view's faces go past its range
 _LEAST_FACES = 20

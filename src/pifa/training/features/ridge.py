@@ -8,7 +8,7 @@ from scipy.linalg import cho_factor, cho_solve
 from pifa.arrays import Floats, Integers
 from pifa.cascade.hog import UNIT
 from pifa.cascade.linear import Linear, views_of
-from pifa.training.problem import Problem
+from pifa.training.features.problem import Problem
 
 _CHUNK = 4096
 _STRENGTHS = 2.0 * 3.0 ** np.arange(8)

@@ -10,7 +10,7 @@ from pifa.arrays import Floats, Pixels
 from pifa.detection.detector import CHANNELS, LOG_SIDE, LOGIT, STRIDE, TO_X, TO_Y, TYPICAL_SIDE, YAW
 from pifa.geometry.windows import into_windows, make_windows
 from pifa.imaging.contrast import GREY
-from pifa.training import augment, occluders
+from pifa.training.data import augment, occluders
 
 SIZE = 96
 SIDES = 13.5, 42.0

@@ -15,7 +15,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from pifa.arrays import Floats, Pixels
 from pifa.imaging.contrast import GREY
 from pifa.storage.network import INPUT, OUTPUT
-from pifa.training.convnet import PIXEL_SCALE, Conv, ConvNet
+from pifa.training.networks.convnet import PIXEL_SCALE, Conv, ConvNet
 
 # Without VNNI, ONNX Runtime adds two u8 x s8 products in 16 bits. Seven-bit weights always fit.
 _LARGEST_WEIGHT = 63

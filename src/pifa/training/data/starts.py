@@ -4,7 +4,7 @@ import numpy as np
 
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
-from pifa.training.augment import crop_of
+from pifa.training.data.augment import crop_of
 
 NON_FACE_ZOOM = 1.5
 """A non-face tile's side, over that of the box that was taken for a face."""

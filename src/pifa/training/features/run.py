@@ -13,8 +13,8 @@ from pifa.geometry.windows import face_boxes
 from pifa.storage.archive import Archive
 from pifa.storage.files import replacing
 from pifa.training.checkpoints import resuming
-from pifa.training.coupled import Samples, Trainer
-from pifa.training.labels import Faces
+from pifa.training.data.faces import Faces
+from pifa.training.features.coupled import Samples, Trainer
 from pifa.training.progress import Progress
 from pifa.training.scoring import relative_errors
 

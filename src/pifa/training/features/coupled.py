@@ -18,10 +18,10 @@ from pifa.geometry.pose import decompose
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_centres, face_boxes, window_axes
 from pifa.imaging.picture import Picture
-from pifa.training.labels import Faces
-from pifa.training.problem import Learner, Problem
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import FAILURE, draw_spreads, jittered, loosened, non_face_boxes
+from pifa.training.features.problem import Learner, Problem
 from pifa.training.scoring import calibrate_score, relative_errors
-from pifa.training.starts import FAILURE, draw_spreads, jittered, loosened, non_face_boxes
 
 _ROLL = 12.0  # degrees: the deviation of a start's tilt, which stands in for turning the photo
 _NON_FACES = 0.25  # of the samples that the score learns from

@@ -15,12 +15,12 @@ from pifa.geometry.contour import slide
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_sides, face_boxes
 from pifa.storage.network import Network
-from pifa.training import int8
-from pifa.training.convnet import ConvNet
-from pifa.training.labels import Faces
-from pifa.training.layer_batches import Batch, LayerBatches, LayerPlan
-from pifa.training.loop import Schedule, optimize
-from pifa.training.starts import FAILURE
+from pifa.training.data.faces import Faces
+from pifa.training.data.starts import FAILURE
+from pifa.training.networks import int8
+from pifa.training.networks.convnet import ConvNet
+from pifa.training.networks.layer_batches import Batch, LayerBatches, LayerPlan
+from pifa.training.networks.loop import Schedule, optimize
 
 _VALIDATED = 1500  # faces at most, as they are one batch
 _REACH = 0.07  # a layer that is trained on close starts is less exact from further off

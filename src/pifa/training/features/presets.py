@@ -11,14 +11,14 @@ from pifa.cascade.hog import Hog
 from pifa.cascade.probes import Probes
 from pifa.geometry.shape_model import ShapeModel, farthest_points
 from pifa.geometry.windows import FRAME
-from pifa.training.boosting import Boosting, grid_zones
-from pifa.training.coupled import Plan, Step, Trainer
-from pifa.training.labels import Faces
-from pifa.training.matching import Layout
-from pifa.training.problem import Learner
+from pifa.training.data.faces import Faces
+from pifa.training.data.matching import Layout
+from pifa.training.features.boosting import Boosting, grid_zones
+from pifa.training.features.coupled import Plan, Step, Trainer
+from pifa.training.features.problem import Learner
+from pifa.training.features.ridge import Ridge
+from pifa.training.features.run import run
 from pifa.training.progress import Progress
-from pifa.training.resuming import run
-from pifa.training.ridge import Ridge
 
 PAPER_MODES, PAPER_LINEAR_LAYERS, PAPER_STRENGTH, PAPER_FERN_LAYERS = 30, 10, 120.0, 150
 _PROBES, _CELL, _SITES, _MAX_STARTS = 400, 6, 44, 40

@@ -1,0 +1,1 @@
+"""Network layers and the detector. Only this package imports PyTorch."""

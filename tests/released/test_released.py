@@ -1,0 +1,41 @@
+"""Files that users saved with a release. Never make these again: mend the loader."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pifa
+from pifa.models import METHODS
+from pifa.storage.archive import FORMAT_VERSION
+
+FOLDERS = sorted(Path(__file__).parent.glob("format*"))
+ANSWERS = {
+    folder / f"{name}.pifa": answer
+    for folder in FOLDERS
+    for name, answer in json.loads((folder / "answers.json").read_bytes()).items()
+}
+
+
+def test_every_method_of_every_format_is_kept():
+    assert [folder.name for folder in FOLDERS] == [f"format{i + 1}" for i in range(FORMAT_VERSION)]
+    kept = {answer["method"] for path, answer in ANSWERS.items() if path.parent == FOLDERS[-1]}
+    assert kept == set(METHODS)
+
+
+@pytest.mark.parametrize("path", ANSWERS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_saved_model_gives_the_same_face(path, portrait):
+    aligner, answer = pifa.Aligner(path), ANSWERS[path]
+    (face,), wanted = aligner(portrait, [answer["box"]]), answer["face"]
+    for field in "points_3d", "contour_points", "shape", "visibility", "score":
+        np.testing.assert_allclose(getattr(face, field), wanted[field], atol=0.02)
+    np.testing.assert_allclose(face.pose.rotation, wanted["pose"]["rotation"], atol=0.002)
+    assert len(aligner(portrait)) == 1
+    assert aligner.model.method == answer["method"] and "FairFace" in aligner.model.card["terms"]
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_saved_shape_model_still_trains(folder, labelled):
+    model = pifa.train(labelled, shape_model=folder / "shape.pifa")
+    assert len(model.shape_model.basis) == 8 and model.card["measured"]["validation"]["nme"] < 3
