@@ -51,7 +51,7 @@ def test_without_a_home_kernels_are_kept_in_a_private_folder(homeless):
     assert compiles() and not compiles()
     assert homeless.stat().st_mode & 0o777 == 0o700
     (file,) = homeless.iterdir()
-    file.write_bytes(b"")
+    file.write_bytes(file.read_bytes()[:2000] + bytes(500) + file.read_bytes()[2500:])
     assert compiles() and not compiles()
 
 
@@ -75,14 +75,14 @@ def test_a_change_in_a_called_file_changes_the_digest(tmp_path, monkeypatch):
     assert len(digests) == 2
 
 
-def test_warming_leaves_nothing_to_compile(portrait, portrait_path, tmp_path):
+def test_warming_leaves_nothing_to_compile(pair, portrait_path, tmp_path):
     clip, cached = (
-        write_video(tmp_path / "a.mp4", [portrait] * 3),
+        write_video(tmp_path / "a.mp4", [pair] * 3),
         {"NUMBA_CACHE_DIR": str(tmp_path)},
     )
     assert run("warm", **cached).returncode == 0
     done = run("crop", portrait_path, clip, "-o", tmp_path / "crops", "-j", 1, **cached)
-    assert done.stderr == "pifa: 2 files, 4 faces, 0 errors\n"
+    assert done.stderr == "pifa: 2 files, 7 faces, 0 errors\n"
 
 
 def test_a_forked_child_aligns_and_ends(portrait_path):

@@ -103,6 +103,7 @@ def test_no_path_leaves_an_archive(name, read):
 @pytest.mark.parametrize(
     ("node", "cause"),
     [
+        (onnx.helper.make_node("MatMulIntegerToFloat", [], ["more"]), "repeats an operator"),
         (onnx.helper.make_node("Loop", ["", ""], ["more"]), "Loop"),
         (onnx.helper.make_node("ConstantOfShape", ["runs"], ["more"]), "ConstantOfShape"),
         (onnx.helper.make_node("QLinearConv", [], ["more"], pads=[10**6] * 4), "out of range"),

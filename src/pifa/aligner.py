@@ -83,7 +83,8 @@ class Aligner:
     def search(self, picture: Picture) -> list[Sighting]:
         """Find the faces, and align them. A `Tracker` calls this too."""
         if self.detector is not None:
-            boxes = read_boxes(self.detector(np.array(picture.rgb, order="C")))
+            given = self.detector(np.array(picture.rgb, order="C"))
+            boxes = read_boxes([] if given is None else given)  # OpenCV's word for no faces
             return list(from_boxes(self.model, picture, boxes).values())
         boxes, yaws, scores = self.model.detector(picture, self.min_face)
         aligned = from_boxes(self.model, picture, boxes, yaws).items()

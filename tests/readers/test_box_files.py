@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from commands import lines, put, run
 
 import pifa
 from pifa.readers.box_files import BoxFile
@@ -29,6 +30,8 @@ def box_file(text):
         '{"a.jpg": [[1.5, 2, 31.5, 42, 0.9]], "b.jpg": []}',
         '{"source": "in/a.jpg", "faces": [{"box": [1.5, 2, 31.5, 42]}]}\n\n',
         json.dumps(COCO),
+        "file,x1,y1,x2,y2,x3,y3,x,y,w,h\na.jpg,5,6,7,8,9,9,1.5,2,30,40",
+        "file,x,y,w,h\nC:\\d\\in\\a.jpg,1.5,2,30,40\nc:\\D\\in\\b.jpg,1,2,3,4",
         "[boxes]\rsource,x0,y0,x1,y1\rIN\\A.JPG,1.5,2,31.5,42",
         "source;x0;y0;x1;y1\na.jpg;1.500;2.000;31.500;42.000",
     ],
@@ -47,6 +50,10 @@ def test_boxes_are_read_as_people_save_them(text):
         ('{"a.jpg": [[50, 50, 20, 20]]}', "a.jpg: its box.* is empty"),
         ("[[1, 2, 3, 4]]", "is a list"),
         ("{}", "names no image"),
+        ('file,x,y,w,h,note\na.jpg,1,2,30,40,"dim\nb.jpg,1,2,30,40,\n', "line 2 has a stray quote"),
+        ("file,width,x,y,width,height\na.jpg,640,1,2,30,40\n", "two widths"),
+        ("file,x1,y1,x2,y2,x3,y3\na.jpg,1,2,30,40,5,6\n", "needs a header"),
+        (json.dumps(COCO | {"images": [{"id": 7}, *COCO["images"]]}), "two images have the id 7"),
         ("file;x;y;w;h\na.jpg;1.200;2;30;40\n", "line 2 has 1.200, which may be thousands"),
         ('file,x,y,w,h\na.jpg,"1,200",2,30,40\n', "line 2 has 1,200, which may be thousands"),
         ("file,x,y,w,h\na.jpg,1,5,2,30,40\n", "line 2 has more cells"),
@@ -64,3 +71,16 @@ def test_a_name_that_two_inputs_end_in_is_refused():
     assert boxes.of("a/x.jpg") and boxes.of("a/y.jpg") and not boxes.of("b/y.jpg")
     with pytest.raises(pifa.BoxError, match="could be"):
         boxes.of("b/x.jpg")
+
+
+def test_boxes_made_on_another_size_are_refused(portrait_path):
+    put(portrait_path, "a.jpg")
+    images = [COCO["images"][0] | {"width": 1024, "height": 1200}]
+    with pytest.raises(pifa.BoxError, match=r"made on \(1024, 1200\) pixels"):
+        box_file(json.dumps(COCO | {"images": images})).of("a.jpg")
+
+
+def test_a_still_gets_its_boxes_whatever_their_frame(portrait_path):
+    put(portrait_path, "a.jpg")
+    box_file("file,frame,x,y,w,h\na.jpg,7,170,160,190,175")
+    assert len(lines(run("align", "a.jpg", "--boxes", "boxes"))[0]["faces"]) == 1

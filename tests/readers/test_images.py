@@ -108,7 +108,34 @@ def test_deep_colour_files_give_the_same_pixels(portrait, white, kind, tmp_path)
         (tmp_path / "a").write_bytes(bytes(packets[0]))
     else:
         tifffile.imwrite(tmp_path / "a", deep, byteorder=kind[0], compression=kind[1:] or None)
-    np.testing.assert_array_equal(read_image(tmp_path / "a").rgb, portrait)
+    for source in tmp_path / "a", Image.open(tmp_path / "a"):
+        np.testing.assert_array_equal(read_image(source).rgb, portrait)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"planarconfig": "separate", "photometric": "rgb"}, "in planes"),
+        ({"planarconfig": "separate", "photometric": "rgb", "compression": "zlib"}, "fills little"),
+        ({"photometric": "miniswhite"}, "negative"),
+    ],
+)
+def test_a_tiff_that_pillow_would_misread_is_refused(options, cause, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.full((3, 8, 8), 4000, np.uint16), **options)
+    with pytest.raises(pifa.ImageError, match=cause):
+        read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(("white", "hot"), [(1, 1.6), (4095, 65535)])
+def test_a_hot_pixel_does_not_darken_an_array(portrait, white, hot):
+    array = portrait / 255 * white
+    array[0, 0] = hot
+    np.testing.assert_array_equal(read_image(array).rgb[1:], portrait[1:])
+
+
+def test_unreadable_exif_is_passed_over():
+    png = encoded(Image.new("RGB", (16, 8)), "PNG", exif=b"Exif\0\0nonsense")
+    assert read_image(png).rgb.shape == (8, 16, 3)
 
 
 @pytest.mark.filterwarnings("error")

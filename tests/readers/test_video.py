@@ -125,3 +125,14 @@ def test_an_empty_packet_in_the_middle_does_not_end_the_decoder():
     ]  # as Theora repeats a frame
     decoded = video._decoded(SimpleNamespace(demux=lambda _: packets), None)
     assert [frame for frame, _ in decoded] == [0, 2, None]
+
+
+def test_a_title_that_is_not_utf_8_does_not_stop_a_video(pair, tmp_path):
+    def name(stream):
+        stream.container.metadata["title"] = "Groesse"
+
+    path = write_video(tmp_path / "a.avi", [pair] * 2, codec="mjpeg", prepare=name)
+    content = path.read_bytes()
+    assert b"Groesse" in content
+    path.write_bytes(content.replace(b"Groesse", b"Gr\xf6\xdfe  "))
+    assert len([*pifa.read_video(path)]) == 2

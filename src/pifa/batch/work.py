@@ -128,9 +128,9 @@ def _of_image(job: Job, aligner: "Aligner", source: Source, file: str) -> Iterat
     from pifa.readers.images import read_image
 
     pixels = read_image(file).rgb
-    faces = aligner(
-        pixels, None if source.boxes is None else source.boxes.get(None, source.boxes.get(0, []))
-    )
+    if source.boxes and len(source.boxes) > 1:
+        raise BoxError("is one image, but its boxes are of several frames")
+    faces = aligner(pixels, None if source.boxes is None else next(iter(source.boxes.values()), []))
     if job.draw:
         from pifa.writers.drawing import draw
         from pifa.writers.drawn_files import JPEG_SUFFIXES, save_drawing

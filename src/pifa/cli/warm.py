@@ -15,12 +15,16 @@ def warm(
     ] = None,
 ) -> None:
     """Compile now what aligning, tracking and cropping need, as in a container's build."""
-    import pifa
+    import numpy as np
 
-    portrait = (files("matplotlib") / "mpl-data/sample_data/grace_hopper.jpg").read_bytes()
+    import pifa
+    from pifa.readers.images import read_image
+
+    portrait = files("matplotlib") / "mpl-data/sample_data/grace_hopper.jpg"
+    pair = np.tile(read_image(portrait.read_bytes()).rgb, (1, 2, 1))
     for model in models or ["default"]:
         tracker = pifa.Tracker(aligner := pifa.Aligner(model))
-        aligner(portrait, [(170, 160, 360, 335)])
+        aligner(pair, [(170, 160, 360, 335)])
         for _ in range(2):
-            tracker.update(portrait)
+            tracker.update(pair)
         say(f"{model} is compiled")

@@ -12,6 +12,7 @@ import re
 import stat
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -30,6 +31,7 @@ from pifa.errors import OutputError
 from pifa.storage.files import replacing
 
 _PACKAGE = Path(__file__).parents[1]
+_SEAL = 4  # bytes
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
@@ -39,11 +41,11 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         name = self._name(signature, context.codegen())
         for folder in _folders():
-            # A file that is missing, or that a power cut emptied, is compiled again.
-            with suppress(OSError, EOFError, pickle.UnpicklingError):
-                parts = pickle.loads((folder / name).read_bytes())
-                rtsys.initialize(context)
-                return CompileResult._rebuild(context, *parts)
+            with suppress(OSError):
+                stored = (folder / name).read_bytes()
+                if stored == _sealed(content := stored[_SEAL:]):  # damaged code would crash
+                    rtsys.initialize(context)
+                    return CompileResult._rebuild(context, *pickle.loads(content))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -52,7 +54,7 @@ class KernelCache(NullCache):  # type: ignore[misc]
             with suppress(OSError, OutputError):
                 folder.mkdir(parents=True, exist_ok=True)
                 with replacing(folder / name) as partial:
-                    partial.write_bytes(content)
+                    partial.write_bytes(_sealed(content))
                 return
 
     def _name(self, signature: Any, codegen: Any) -> str:
@@ -60,6 +62,10 @@ class KernelCache(NullCache):  # type: ignore[misc]
         source = _digest(Path(inspect.getfile(self._function)))
         key = repr((signature, codegen.magic_tuple(), versions, source, numba.config.BOUNDSCHECK))
         return f"{self._function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
+
+
+def _sealed(content: bytes) -> bytes:
+    return zlib.crc32(content, 1).to_bytes(_SEAL) + content
 
 
 @cache

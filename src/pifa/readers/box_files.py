@@ -5,13 +5,17 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, repeat
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from pifa.errors import BoxError, blaming
+from pifa.errors import BoxError, ImageError, blaming
 from pifa.readers.boxes import read_boxes
-from pifa.readers.named_files import Finder, folded, local_spellings
+from pifa.readers.images import read_layout
+from pifa.readers.labels.coco import CocoImages
+from pifa.readers.labels.items import Size, stated_size
+from pifa.readers.named_files import folded, local_spellings
 from pifa.readers.tables import read_table
 from pifa.storage.contents import parse_json, read_bytes
 
@@ -20,9 +24,11 @@ Boxes = dict[int | None, list[list[float]]]
 _Row = tuple[str, Any, Any]  # the file's name, the frame, and x0, y0, x1, y1 or None
 
 _NAMES = "source", "file", "filename", "image", "path", "filepath", "imagepath", "imagename", "name"
-_CORNERS = "x0 y0 x1 y1", "x1 y1 x2 y2", "xmin ymin xmax ymax", "left top right bottom"
 _SIZES = "x y w h", "x y width height", "left top width height", "x1 y1 w h", "x1 y1 width height"
-_MOST_SHARE = 2
+# Numbered columns come late, and only if no such column follows them: they may be landmarks.
+_NUMBERED = {"x0 y0 x1 y1": "x2", "x1 y1 x2 y2": "x3"}
+_EDGES = "xmin ymin xmax ymax", "left top right bottom", *_SIZES[:3], *_NUMBERED, *_SIZES[3:]
+_LEAST_SIDE = 2
 
 
 class BoxFile:
@@ -34,10 +40,11 @@ class BoxFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         named: dict[str, Boxes] = defaultdict(dict)
+        sizes: dict[str, Size | None] = {}
         with blaming(path, BoxError):
             content = read_bytes(path)
             is_json = re.match(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[\[{\]])", content)
-            for name, frame, box in _json(content) if is_json else _table(content):
+            for name, frame, box in _json(content, sizes) if is_json else _table(content):
                 if not isinstance(name, str) or not (frame is None or float(frame).is_integer()):
                     raise ValueError(f"{name!r} is not a name, or {frame!r} not a frame's number")
                 boxes = named[name].setdefault(None if frame is None else int(frame), [])
@@ -47,9 +54,9 @@ class BoxFile:
                     raise ValueError(f"{name}: {str(error).replace('box 0', 'its box')}") from error
             if not named:
                 raise ValueError("names no image")
-            edges = [max(box) for own in named.values() for boxes in own.values() for box in boxes]
-            if edges and max(edges) < _MOST_SHARE:
-                raise ValueError("its boxes seem to be shares of the image, and must be pixels")
+            rows = [box for own in named.values() for boxes in own.values() for box in boxes]
+            if rows and all(max(x1 - x0, y1 - y0) < _LEAST_SIDE for x0, y0, x1, y1 in rows):
+                raise ValueError("its boxes are tiny. They must be pixels, not shares of the image")
             keys = [*_keys(list(named), path.parent)]
         self.digest = hashlib.sha256(content).hexdigest()
         self._boxes: dict[str, Boxes] = {}
@@ -57,6 +64,7 @@ class BoxFile:
             for frame, boxes in own.items():
                 self._boxes.setdefault(key, {}).setdefault(frame, []).extend(boxes)
         self._alike = {folded(key): key for key in keys if not Path(key).is_absolute()}
+        self._sizes = dict(zip(keys, map(sizes.get, named), strict=True))
         self._claims: dict[str, str] = {}
 
     @property
@@ -74,23 +82,30 @@ class BoxFile:
             if key in self._boxes:
                 if self._claims.setdefault(key, real) != real:
                     raise BoxError(f"{self.path}: {key} could be {self._claims[key]} or {real}")
+                self._check_size(source, self._sizes[key])
                 return self._boxes[key]
         return {}
+
+    def _check_size(self, source: str, stated: Size | None) -> None:
+        with suppress(ImageError):  # that is this photo's own fault, which its result will tell
+            if stated and stated != (size := read_layout(Path(source)).upright_size):
+                raise BoxError(f"{self.path}: was made on {stated} pixels, but {source} has {size}")
 
 
 def _keys(names: list[str], folder: Path) -> Iterator[str]:
     """Real paths, or else the ends of paths: another machine's lose the folder that they share."""
     written = [PureWindowsPath(name) for name in names]
-    rooted = [path.parent.parts for path in written if path.root]
-    shared = len(os.path.commonprefix(rooted))  # noqa: RUF071 (of whole parts)
-    finder = Finder()
+    rooted = [[*map(folded, path.parent.parts)] for path in written if path.root]
+    shared = max(len(os.path.commonprefix(rooted)), 1)  # noqa: RUF071 (of whole parts)
     for name, path in zip(names, written, strict=True):
-        found = finder.first([folder, Path()], local_spellings(name))
+        places = (root / own for own in local_spellings(name) for root in (folder, Path()))
+        found = next(filter(os.path.isfile, places), None)
         tail = "/".join(path.parts[shared if path.root else 0 :])
         yield os.path.realpath(found) if found else tail
 
 
-def _json(text: bytes) -> Iterator[_Row]:
+def _json(text: bytes, sizes: dict[str, Size | None]) -> Iterator[_Row]:
+    """`sizes` is told those that the file states of its images."""
     if re.match(rb'\W*\{\s*"source"\s*:', text):  # our own lines
         for record in map(parse_json, filter(bytes.strip, text.split(b"\n"))):
             for box in [face["box"] for face in record["faces"]] or [None]:
@@ -98,13 +113,14 @@ def _json(text: bytes) -> Iterator[_Row]:
     elif not isinstance(document := parse_json(text), dict):
         raise ValueError("is a list, and must be an object of file names and their boxes")
     elif "annotations" in document:
-        names = {image["id"]: image["file_name"] for image in document["images"]}
+        images = CocoImages(document)
         for entry in document["annotations"]:
-            x, y, width, height = entry["bbox"]
-            yield names[entry["image_id"]], None, (x, y, x + width, y + height)
+            (x, y, width, height), image = entry["bbox"], images.of(entry)
+            sizes[image["file_name"]] = stated_size(image)
+            yield image["file_name"], None, (x, y, x + width, y + height)
     else:
         for name, rows in document.items():
-            rows = [rows] if rows and not isinstance(rows[0], list) else rows
+            rows = [rows] if rows and not isinstance(rows[0], list) else rows or []
             yield from ((name, None, box) for box in [row[:4] for row in rows] or [None])
 
 
@@ -115,6 +131,9 @@ def _table(content: bytes) -> Iterator[_Row]:
             "is not JSON, and needs a header: source, and x0, y0, x1, y1 or x, y, w, h"
         )
     name, edges = _columns(table.heads)
+    widths = [head for head in table.heads if re.fullmatch("width|(b?box|face)w(idth)?", head)]
+    if "width" in edges and len(widths) > 1:
+        raise ValueError("has two widths, and either may be the box's. Call its size w and h")
     frames = table.numbers(["frame"]) if "frame" in table.heads else repeat(None)
     for source, box, frame in zip(
         table.texts(name), table.numbers(edges.split()), frames, strict=False
@@ -127,4 +146,7 @@ def _table(content: bytes) -> Iterator[_Row]:
 def _columns(heads: list[str]) -> tuple[str, str]:
     """That of the files' names, and those of the edges."""
     name = next((name for name in _NAMES if name in heads), "")
-    return name, next((own for own in _CORNERS + _SIZES if {*own.split()} <= {*heads}), "")
+    for edges in (own for own in _EDGES if {*own.split()} <= {*heads}):
+        if _NUMBERED.get(edges) not in heads or heads.count(edges.split()[0]) > 1:
+            return name, edges
+    return name, ""

@@ -1,5 +1,6 @@
 """Face boxes from lists, tuples or arrays."""
 
+import math
 from operator import length_hint
 
 import numpy as np
@@ -26,7 +27,7 @@ def read_boxes(boxes: ArrayLike | None) -> Floats:
     if rows.shape[1:] != (4,):
         raise BoxError(f"{_FORM}, not {f'of shape {rows.shape}' if rows.ndim else repr(boxes)}")
     for i, (x0, y0, x1, y1) in enumerate(rows.tolist()):
-        if not abs(x0) + abs(y0) + abs(x1) + abs(y1) <= 4 * MAX_COORDINATE:
+        if math.isnan(x0 + y0 + x1 + y1) or max(map(abs, (x0, y0, x1, y1))) > MAX_COORDINATE:
             cause = "lies far outside any image" if np.isfinite(rows[i]).all() else "is not finite"
         elif not (x1 - x0 > 1e-3 and y1 - y0 > 1e-3):
             cause = "is empty: the order is x0, y0, x1, y1, with x1 > x0 and y1 > y0"

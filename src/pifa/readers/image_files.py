@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import IO
+from typing import IO, Any
 
 from PIL import ExifTags, Image, ImageFile
 
@@ -41,9 +41,26 @@ def open_image(file: IO[bytes], name: str) -> ImageFile.ImageFile:
         known = f"not an image in a known format ({', '.join(FORMATS)}, HEIC)"
         raise ImageError(f"{name}: {known if file.read(1) else 'empty, with no bytes'}")
     image = opener(file, name if opener is _open_heic else "")  # Pillow would open a name again
-    if image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
-        raise ImageError(f"{name}: begins with a preview, as a camera's raw file does. Export it")
+    if image.format == "TIFF" and (cause := _misread(image)):
+        raise ImageError(f"{name}: {cause}. Export it as PNG")
     return image
+
+
+def _misread(tiff: Any) -> str | None:
+    """What Pillow would give wrong pixels for, and no error."""
+    tags, tag = tiff.tag_v2, ExifTags.Base
+    if tags.get(tag.NewSubfileType, 0) & 1:
+        return "begins with a preview, as a camera's raw file does"
+    if 16 not in tags.get(tag.BitsPerSample, ()):
+        return None
+    if tags.get(tag.PhotometricInterpretation) == 0:
+        return "is a 16-bit negative"
+    return "has 16-bit colours in planes" if _is_planar(tiff) and tiff.tile[0][0] == "raw" else None
+
+
+def _is_planar(image: Any) -> bool:
+    planes = image.format == "TIFF" and image.tag_v2.get(ExifTags.Base.PlanarConfiguration) == 2
+    return bool(planes and len(image.getbands()) > 1)
 
 
 def _open_heic(file: IO[bytes], name: str) -> ImageFile.ImageFile:
@@ -53,14 +70,25 @@ def _open_heic(file: IO[bytes], name: str) -> ImageFile.ImageFile:
     return HeifImageFile(file)  # type: ignore[no-untyped-call]
 
 
-def low_bytes(file: IO[bytes], name: str) -> Image.Image | None:
-    """Of 16-bit colour, Pillow keeps the high bytes. These are the others, if there are any."""
+def is_deep(image: ImageFile.ImageFile) -> bool:
+    """Whether it is yet to load 16-bit colour, of which Pillow keeps the high bytes."""
+    how = str(image.tile[0].args) if image.tile else ""
+    return (
+        image.mode in ("RGB", "RGBA", "CMYK") and re.search(r";16[BLN]|65535\)$", how) is not None
+    )
+
+
+def low_bytes(file: IO[bytes], name: str) -> Image.Image:
     image, tiles = open_image(file, name), []
     for tile in image.tile:
-        mode, *more = tile.args if isinstance(tile.args, tuple) and tile.args else [tile.args]
-        if not (deep := re.fullmatch(r"(RGB[AX]?;16)([BLN])", str(mode))):
-            return None
+        mode, *more = tile.args if isinstance(tile.args, tuple) else [tile.args]
+        deep = re.fullmatch(r"(RGB[AX]?;16)([BLN])", str(mode))
+        if not deep or _is_planar(image):
+            raise ImageError(
+                f"{name}: fills little of its 16 bits, and only 8 can be read from this kind of "
+                "file. Export it as RGB or grey PNG"
+            )
         mode = deep[1] + _OTHER_BYTE[deep[2]]
         tiles.append(tile._replace(args=(mode, *more) if more else mode))
     image.tile = tiles
-    return image if tiles else None
+    return image

@@ -2,6 +2,7 @@
 
 import io
 import os
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,18 +10,18 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 from pifa.errors import ImageError, blaming
 from pifa.imaging.picture import Picture
-from pifa.readers.image_files import low_bytes, open_image, opener_of
+from pifa.readers.image_files import is_deep, low_bytes, open_image, opener_of
 from pifa.readers.orientation import TO_UPRIGHT, Layout
-from pifa.readers.pixels import bands, check_size, read_array
+from pifa.readers.pixels import bands, check_size, read_array, stays_within
 
 ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | NDArray[Any]
 
 _DAMAGED = "the image is truncated, damaged or of an unusual kind"
-_DARK = 64  # the high bytes of data that has 14 bits or fewer
+_DARK = 63  # the high bytes of data that has 14 bits or fewer
 
 
 def read_image(source: ImageSource, bgr: bool = False) -> Picture:
@@ -29,18 +30,28 @@ def read_image(source: ImageSource, bgr: bool = False) -> Picture:
         return read_array(np.asarray(source), bgr, "image array")
     if isinstance(source, Image.Image):
         with blaming(name := getattr(source, "filename", "") or "PIL image", ImageError, _DAMAGED):
+            if (
+                isinstance(source, ImageFile.ImageFile)
+                and source.fp
+                and is_deep(source)
+                and not source.tell()
+            ):
+                return _read_file(source.fp, name)
             return read_array(_as_displayed(source, name), False, name)
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         raise ImageError(
             f"an image must be a path, bytes, a PIL image or an array, not {type(source).__name__}"
         )
     with _opened(source) as (file, name):
-        pixels = _as_displayed(open_image(file, name), name)
-        # One row settles it for nearly every photo.
-        dark = pixels.ndim == 3 and all(own.max() < _DARK for own in (pixels[-1], pixels))
-        if dark and (rest := low_bytes(file, name)):
-            pixels = pixels.astype(np.uint16) << 8 | _as_displayed(rest, name)
-        return read_array(pixels, False, name)
+        return _read_file(file, name)
+
+
+def _read_file(file: IO[bytes], name: str) -> Picture:
+    deep = is_deep(image := open_image(file, name))
+    pixels = _as_displayed(image, name)
+    if deep and stays_within(pixels, _DARK):
+        pixels = pixels.astype(np.uint16) << 8 | _as_displayed(low_bytes(file, name), name)
+    return read_array(pixels, False, name)
 
 
 def read_layout(path: Path) -> Layout:
@@ -73,7 +84,9 @@ def _opened(
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
-    return TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    with suppress(SyntaxError, struct.error):  # viewers, too, pass over EXIF that they cannot read
+        return TO_UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return None
 
 
 def _as_displayed(image: Image.Image, name: str) -> NDArray[Any]:

@@ -27,13 +27,14 @@ class Finder:
         self._listing = cache(_listing)
 
     def first(self, folders: Sequence[Path], names: Sequence[str]) -> Path | None:
-        """The first name that is a file in one of the folders: as it is written, or else folded."""
-        for name in names:
-            for folder in folders:
-                if os.path.isfile(path := folder / name):  # noqa: PTH113 (Path.is_file may raise)
-                    return path
-        alike = (self._alike(folder, Path(name)) for name in names for folder in folders)
-        return next(filter(os.path.isfile, alike), None)
+        """The first name that is a file in one of the folders, as it is written or else folded."""
+        paths = (
+            path
+            for name in names
+            for find in (Path.joinpath, self._alike)
+            for path in (find(folder, Path(name)) for folder in folders)
+        )
+        return next(filter(os.path.isfile, paths), None)
 
     def _alike(self, path: Path, name: Path) -> Path:
         for part in name.parts:

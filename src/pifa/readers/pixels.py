@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pifa.errors import ImageError
 from pifa.imaging.picture import MAX_PIXELS, MAX_SIDE, Picture
 
+_STRAY_SHARE = 3e-4
 _BAND = 2**18  # pixels that are converted at once: their copies stay in the cache
 
 
@@ -54,6 +55,12 @@ def read_array(array: NDArray[Any], bgr: bool, name: str) -> Picture:
     return Picture.of(pixels, bgr)
 
 
+def stays_within(array: NDArray[Any], level: float) -> bool:
+    """But for a few values, such as a sensor's hot pixels. A sample of a large image tells."""
+    sample = array[:: len(array) // 128 + 1, :: array.shape[1] // 128 + 1]
+    return bool(np.count_nonzero(sample > level) <= _STRAY_SHARE * sample.size)
+
+
 def _white(array: NDArray[Any], name: str) -> float:
     """The values, not the type, tell the range: 12-bit data fills no uint16."""
     if array.dtype.kind not in "iuf":
@@ -69,4 +76,4 @@ def _white(array: NDArray[Any], name: str) -> float:
     overshoot = 1.5 if array.dtype.kind == "f" else 1.001  # 65535 / 16 rounds to 4096
     whites = [1, 255] if array.dtype.kind == "f" else [255]
     whites += [2**bits - 1 for bits in (10, 12, 14, 16)]
-    return next((white for white in whites if brightest <= white * overshoot), brightest)
+    return next((white for white in whites if stays_within(array, white * overshoot)), brightest)

@@ -24,7 +24,7 @@ class Table(NamedTuple):
     def numbers(self, heads: list[str]) -> Iterator[list[float] | None]:
         """Each row's, or None where all are empty. Decimals follow a point or a comma."""
         rows = dict(zip(self.rows, zip(*map(self.texts, heads), strict=True), strict=True))
-        for mark in ",." if self.separator == ";" else ",":
+        for mark in "," if self.separator == "," else ",.":
             _refuse_thousands(rows, mark)
         for line, cells in rows.items():
             try:
@@ -38,17 +38,27 @@ def read_table(content: bytes, is_header: Callable[[list[str]], object]) -> Tabl
     lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
     for at in range(min(len(lines), _TITLE_LINES)):
         for separator in ",;\t ":
-            reader = csv.reader(lines[at:], delimiter=separator, skipinitialspace=True)
-            heads = [re.sub(r"[\W_]", "", cell.lower()) for cell in next(reader, [])]
-            if not is_header(heads):
-                continue
-            rows = {}
-            for row in (row for row in reader if "".join(row).strip()):
-                rows[line := at + reader.line_num] = row
-                if "".join(row[len(heads) :]).strip():
-                    raise ValueError(f"line {line} has more cells than the header")
-            return Table(heads, rows, separator)
+            cells = next(csv.reader([lines[at]], delimiter=separator, skipinitialspace=True))
+            if is_header(heads := [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]):
+                return Table(heads, dict(_rows(lines, at + 1, separator, len(heads))), separator)
     return None
+
+
+def _rows(
+    lines: list[str], first: int, separator: str, width: int
+) -> Iterator[tuple[int, list[str]]]:
+    # Not strict, it would take all that follows an unclosed quote for one cell.
+    reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
+    line = first
+    try:
+        for row in reader:
+            line = first + reader.line_num
+            if "".join(row[width:]).strip():
+                raise ValueError(f"line {line} has more cells than the header")
+            if "".join(row).strip():
+                yield line, row
+    except csv.Error as error:
+        raise ValueError(f"line {line + 1} has a stray quote, or is too long") from error
 
 
 def _refuse_thousands(rows: dict[int, tuple[str, ...]], mark: str) -> None:

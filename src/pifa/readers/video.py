@@ -75,7 +75,9 @@ def _open(name: str) -> Any:
             device = device if device.startswith("/") else pattern.format(device)
             return av.open(device, format=driver, options={"framerate": "30"})
         allowed = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
-        return av.open(f"file:{name}", container_options=allowed, metadata_errors="ignore")
+        # Before PyAV 19, a title that is not UTF-8 stops the opening.
+        lenient: Any = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+        return av.open(f"file:{name}", container_options=allowed, **lenient)
     except OSError as error:
         raise VideoError(f"{name}: {error.strerror}") from error
     except (av.FFmpegError, ValueError) as error:

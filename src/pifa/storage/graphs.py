@@ -10,6 +10,7 @@ _OPERATORS = {
     b"Concat", b"MatMul", b"MatMulIntegerToFloat", b"Mean", b"QLinearConv", b"Reshape", b"Slice",
     b"Split", b"Transpose",
 }  # fmt: skip
+_GROWING = b"Concat", b"MatMul", b"MatMulIntegerToFloat", b"Mean"  # each is allowed once
 _LARGEST_SETTING = 16  # a stride, a padding or an axis
 
 # Field numbers, from onnx.proto.
@@ -29,7 +30,11 @@ def check_graph(model: bytes) -> None:
         _fields(tensor, _TENSOR_FIELDS, "weights in an outside file, or in a form")
     if len(parts[_NODES]) > MAX_NODES:
         raise ValueError(f"a network has more nodes than the limit, {MAX_NODES}")
-    for node in (_fields(own, _NODE_FIELDS, "a node") for own in parts[_NODES]):
+    nodes = [_fields(own, _NODE_FIELDS, "a node") for own in parts[_NODES]]
+    growing = [kind for node in nodes for kind in node[_OPERATOR] if kind in _GROWING]
+    if len(growing) > len(set(growing)):
+        raise ValueError("a network repeats an operator that makes arrays larger")
+    for node in nodes:
         if strange := set(node[_OPERATOR]) - _OPERATORS:
             raise ValueError(f"a network uses {strange.pop()!r}, which pifa does not allow")
         for setting in node[_SETTINGS]:

@@ -107,11 +107,11 @@ def _steady(edge_of: Callable[[Points], complex], five: Points, face: Face) -> c
 def _resample(
     picture: Picture, centre: complex, edge: complex, size: int, reflects: bool
 ) -> Pixels:
-    """Finer at first, and then reduced: that filters what would alias."""
+    """At the photo's own resolution first, and then reduced: that filters what would alias."""
     pixels, corner = _surroundings(
         picture, centre, (abs(edge.real) + abs(edge.imag)) / 2 + 2, reflects
     )
-    fine = max(min(round(abs(edge)), 2 * size, LARGEST), size)
+    fine = max(min(round(abs(edge)), LARGEST), size)
     window = np.array([[(centre - corner).real, (centre - corner).imag, edge.real, edge.imag]])
     square: Pixels = sample(*Picture.of(pixels, picture.bgr), window, fine)[0]
     if fine == size:

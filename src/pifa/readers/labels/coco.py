@@ -7,18 +7,31 @@ import numpy as np
 
 from pifa.readers.images import read_layout
 from pifa.readers.labels.files import PhotosByName
-from pifa.readers.labels.items import Item, Items, number, numbers
+from pifa.readers.labels.items import Item, Items, number, numbers, stated_size
 from pifa.readers.labels.labels import Labels
 from pifa.storage.contents import read_json
 
 _UNLABELLED, _HIDDEN, _VISIBLE = range(3)
 
 
+class CocoImages:
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._by_id: dict[Any, dict[str, Any]] = {}
+        for image in document["images"]:
+            if self._by_id.setdefault(image["id"], image) != image:
+                raise ValueError(f"two images have the id {image['id']!r}")
+
+    def of(self, annotation: dict[str, Any]) -> dict[str, Any]:
+        if annotation["image_id"] not in self._by_id:
+            raise ValueError(f"its image_id, {annotation['image_id']!r}, is not among the images")
+        return self._by_id[annotation["image_id"]]
+
+
 def read_coco(path: Path, folder: Path | None) -> Labels:
     document = read_json(path)
     if not (isinstance(document, dict) and {"images", "annotations"} <= document.keys()):
         raise ValueError('is not COCO keypoints, which has "images" and "annotations"')
-    images, items = {image["id"]: image for image in document["images"]}, Items()
+    images, items = CocoImages(document), Items()
     labelled = [entry for entry in document["annotations"] if any(entry.get("keypoints") or ())]
     used = {entry.get("category_id") for entry in labelled}
     categories = [kind for kind in document.get("categories", []) if kind.get("id") in used]
@@ -31,9 +44,7 @@ def read_coco(path: Path, folder: Path | None) -> Labels:
     photos = PhotosByName(path, folder)
     for entry in labelled:
         with items.reading(place := f"{path}, annotation {entry.get('id')}"):
-            if entry["image_id"] not in images:
-                raise ValueError(f"its image_id, {entry['image_id']!r}, is not among the images")
-            image = images[entry["image_id"]]
+            image = images.of(entry)
             photo = photos[image["file_name"]]
             items.append(_on_photo(_item(place, photo, entry, names), image))
     return items.labels(path, names=names)
@@ -58,8 +69,8 @@ def _item(place: str, photo: Path, entry: dict[str, Any], names: tuple[str, ...]
 
 def _on_photo(item: Item, image: dict[str, Any]) -> Item:
     """Tools differ on EXIF rotation. The size that one wrote down tells what it showed."""
-    layout, size = read_layout(Path(str(item.image))), (image.get("width"), image.get("height"))
-    if not all(size) or (size := tuple(map(round, map(float, size)))) == layout.upright_size:  # type: ignore[arg-type,assignment]
+    layout, size = read_layout(Path(str(item.image))), stated_size(image)
+    if size in (None, layout.upright_size):
         return item
     if size != layout.size:
         raise ValueError(

@@ -1,6 +1,7 @@
 """dlib's imglab XML. Its points are on the pixels as stored, whatever the EXIF orientation."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
@@ -9,14 +10,14 @@ import numpy as np
 
 from pifa.readers.images import read_layout
 from pifa.readers.labels.files import PhotosByName
-from pifa.readers.labels.items import Item, Items, number
+from pifa.readers.labels.items import Item, Items, number, stated_size
 from pifa.readers.labels.labels import MAX_POINTS, Labels
 from pifa.storage.contents import check_nesting, read_bytes
 
 
 class _Box(NamedTuple):
     line: int
-    image: str
+    image: dict[str, str]
     attributes: dict[str, str]
     parts: list[dict[str, str]]
 
@@ -42,7 +43,9 @@ def read_dlib(path: Path, folder: Path | None) -> Labels:
             left, top, width, height = (
                 number(box.attributes.get(key), key) for key in ("left", "top", "width", "height")
             )
-            layout = read_layout(image := photos[box.image])
+            layout = read_layout(image := photos[box.image.get("file", "")])
+            if (size := stated_size(box.image)) not in (None, layout.size):
+                raise ValueError(f"was labelled on {size} pixels, but {image} has {layout.size}")
             edges = layout.box_upright(np.array([left, top, left + width - 1, top + height - 1]))
             items.append(Item(place, image, layout.upright(points), box=edges))
     return items.labels(path, names=tuple(names))
@@ -59,14 +62,18 @@ def _in_order(names: set[str]) -> list[str]:
 
 
 def _parse(path: Path) -> list[_Box]:
-    parser, image, depth = expat.ParserCreate(), "", 0
+    content, encoding, depth = read_bytes(path).lstrip(), None, 0
+    with suppress(UnicodeDecodeError):  # imglab writes UTF-8 names, and says ISO-8859-1
+        content, encoding = content.decode("utf-8-sig").encode(), "utf-8"
+    parser = expat.ParserCreate(encoding)
+    image: dict[str, str] = {}
     boxes: list[_Box] = []
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal image, depth
         check_nesting(depth := depth + 1)
         if tag == "image":
-            image = attributes.get("file", "")
+            image = attributes
         elif tag == "box":
             boxes.append(_Box(parser.CurrentLineNumber, image, attributes, []))
         elif tag == "part" and boxes:
@@ -81,5 +88,5 @@ def _parse(path: Path) -> list[_Box]:
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.EntityDeclHandler = refuse
-    parser.Parse(read_bytes(path), True)
+    parser.Parse(content, True)
     return boxes

@@ -19,7 +19,9 @@ def list_files(root: Path) -> list[File]:
         DataError.raise_any([source.error for source in found if source.error])
         return [Path(source.path) for source in found]
     archive = zipfile.Path(open_zip(root))
-    names = sorted(name for name in archive.root.namelist() if not re.search(r"(^|/)\.|/$", name))
+    names = sorted(
+        name for name in archive.root.namelist() if not re.search(r"(^|/)\.[^/]|/$", name)
+    )
     return [archive / name for name in names]
 
 

@@ -13,6 +13,8 @@ from pifa.errors import DataError, blaming
 from pifa.readers.labels.labels import Labels
 from pifa.storage.contents import File
 
+Size = tuple[int, int]
+
 MAX_FACE_BYTES = 16 * 2**20
 """Of a file that labels one face."""
 NO_BOX = np.full(4, np.nan)
@@ -77,3 +79,9 @@ def numbers(texts: Sequence[Any], what: Callable[[int], str]) -> Floats:
         if not np.isinf(values := np.fromiter(map(float, texts), np.float64)).any():
             return values
     return np.array([number(text, what(i)) for i, text in enumerate(texts)])
+
+
+def stated_size(image: dict[str, Any]) -> Size | None:
+    """The width and the height that a labelling tool wrote down, if it did."""
+    width, height = image.get("width"), image.get("height")
+    return (round(float(width)), round(float(height))) if width and height else None

@@ -30,6 +30,8 @@ def read_rows(file: File, columns: int) -> Floats:
     """The (N,columns) numbers between the braces or, with none, below any header."""
     text = read_bytes(file, MAX_FACE_BYTES).decode("utf-8-sig")
     lines = [line.strip(" \t,;") for line in text.splitlines()]
+    if lines.count("{") > 1:
+        raise ValueError("holds several faces, and must hold one")
     numeric = (i for i, line in enumerate(lines) if re.match(r"(?i)[-+.\d]|nan\b", line))
     first = lines.index("{") + 1 if "{" in lines else next(numeric, len(lines))
     below = takewhile(lambda pair: pair[1] != "}", enumerate(lines[first:], first + 1))
