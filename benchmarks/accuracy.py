@@ -13,7 +13,7 @@ from peers import Dlib, MediaPipe, YuNet, nearest_box, nearest_vertices, parser
 import pifa
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.evaluation.metrics import by_yaw_band, f1, point_errors
-from pifa.geometry.scheme import AFLW_FROM_68
+from pifa.geometry.scheme import FROM_68
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.readers.images import read_image
 
@@ -39,7 +39,7 @@ def aflw_validation(aligner: pifa.Aligner, data: Path) -> None:
     chosen = np.flatnonzero(table["validation"])
     faces = in_memory(labels.take(chosen))
     pairs = zip(faces.images, faces.boxes, strict=True)
-    points = AFLW_FROM_68 @ np.array([aligner(image, [box])[0].points for image, box in pairs])
+    points = FROM_68[21] @ np.array([aligner(image, [box])[0].points for image, box in pairs])
     errors = np.nanmean(point_errors(points, faces.points, faces.boxes), axis=1)
     print(f"AFLW validation faces, 21 points: {bands(errors, table['yaw'][chosen])}")
 

@@ -14,7 +14,7 @@ from pifa.asm.views import FRONTAL, RANGES, view_of
 from pifa.evaluation.metrics import point_errors
 from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.fitting import fit_faces, labelling_of
-from pifa.geometry.scheme import AFLW_FROM_68
+from pifa.geometry.scheme import FROM_68
 from pifa.imaging.picture import Picture
 
 VIEW_NAMES = "Frontal", "0-45", "30-60", "60-90"
@@ -33,9 +33,9 @@ def validation_faces(data: Path, model: pifa.Model) -> tuple[pifa.Labels, np.nda
     """Those up to 90 degrees, and the yaw that is fitted to their labels."""
     labels, columns = aflw21(data)
     chosen = np.flatnonzero(columns["validation"])
-    points, same = columns["points68"][chosen].astype(float), AFLW_FROM_68.max(axis=1) == 1
+    points, same = columns["points68"][chosen].astype(float), FROM_68[21].max(axis=1) == 1
     only_21 = np.flatnonzero(columns["state68"][chosen, 0] < 0)
-    points[only_21[:, None], AFLW_FROM_68[same].argmax(axis=1)] = labels.points[chosen[only_21]][
+    points[only_21[:, None], FROM_68[21][same].argmax(axis=1)] = labels.points[chosen[only_21]][
         :, same
     ]
     yaws = fitted_yaws(fit_faces(labelling_of(model.shape_model), points).projections)
@@ -51,7 +51,7 @@ def on_aflw(aligners: dict[str, pifa.Aligner], faces: pifa.Labels, yaws: np.ndar
         ]
         hits = within(yaws, [view_of(face.pose.yaw) for face in found], 10)
         right[name] = [percent(hits[group]) for group in groups]
-        points = AFLW_FROM_68 @ np.array([face.points for face in found])
+        points = FROM_68[21] @ np.array([face.points for face in found])
         errors = np.nanmean(point_errors(points, faces.points, faces.boxes), axis=1)
         shares[name] = [*(percent(errors < limit) for limit in LIMITS), errors.mean()]
     table("View right", VIEW_NAMES, {"Faces": [group.sum() for group in groups]} | right)

@@ -18,7 +18,7 @@ from tables import table
 
 import pifa
 from pifa.evaluation.metrics import aligned, point_errors
-from pifa.geometry.scheme import AFLW_FROM_68
+from pifa.geometry.scheme import FROM_68
 from pifa.geometry.windows import box_centres, box_sides, square_boxes, tight_boxes
 from pifa.training.features.coupled import Samples
 
@@ -65,7 +65,7 @@ def as_aflw(labels: pifa.Labels) -> pifa.Labels:
     """68 points as AFLW's 21, in square boxes like those of its crops."""
     boxes = tight_boxes(labels.points)
     squares = square_boxes(box_centres(boxes), box_sides(boxes))
-    return replace(in_memory(labels), points=AFLW_FROM_68 @ labels.points, boxes=squares)
+    return replace(in_memory(labels), points=FROM_68[21] @ labels.points, boxes=squares)
 
 
 def by_layer(model: pifa.Model, test: pifa.Labels, shares: list[float]) -> list[float]:
@@ -86,7 +86,7 @@ def on_afw(model: pifa.Model, afw: pifa.Labels) -> list[float]:
 
 
 def in_3d(model: pifa.Model, faces: pifa.Labels, boxes: np.ndarray) -> list:
-    truths = np.dstack([faces.points, faces.depths @ AFLW_FROM_68.T])
+    truths = np.dstack([faces.points, faces.depths @ FROM_68[21].T])
     shapes, mean = align(model, faces, "shape"), model.shape_model.mean[:21]
     own, fixed = (
         point_errors(aligned(found, truths), truths, boxes).mean()

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pifa.readers.box_files import Boxes, BoxFile
+from pifa.readers.box_files import BoxFile
+from pifa.readers.box_formats import Boxes
 from pifa.readers.folders import SUFFIXES, VIDEO_SUFFIXES, is_camera, walk
 
 STDIN = "-"

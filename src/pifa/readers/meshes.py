@@ -152,7 +152,7 @@ def _is_coloured(part: Part) -> bool:
 
 
 def _texture(image: Any, material: Any) -> Pixels:
-    if image.format not in (None, *FORMATS):  # one within the file, which trimesh only opens
+    if image.format not in (None, "MPO", *FORMATS):  # one within the file, which trimesh only opens
         raise ValueError(f"its texture is in the format {image.format}, which is not read")
     image.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
     see_through = getattr(material, "alphaMode", None) in ("MASK", "BLEND")
