@@ -87,9 +87,8 @@ def mutated_array(content, rng):
     axis, kind = rng.randrange(array.ndim), rng.randrange(5)
     if kind == 0:
         size = array.shape[axis]
-        array = array.take(
-            range(rng.choice([0, 1, size - 1, size + 1, 2 * size])), axis, mode="wrap"
-        )
+        kept = np.arange(rng.choice([0, 1, size - 1, size + 1, 2 * size]))
+        array = array.take(kept % max(size, 1), axis)
     elif kind == 1:
         array = array.astype(rng.choice(["?", "i1", "u2", "i8", ">i8", "f2", "f4", "c8", "U3"]))
     elif kind == 2:
