@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import trimesh
@@ -8,6 +10,11 @@ from scipy.spatial import Delaunay
 
 import pifa
 from pifa.geometry.surface import surface
+
+
+def pytest_configure():
+    """The two workers inherit this, so that their threads do not fight over the cores."""
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session")
