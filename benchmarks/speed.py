@@ -1,5 +1,6 @@
 """Time pifa beside its peers, in one run, on one core unless it says two. Linux only."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -36,18 +37,32 @@ def race(title: str, items: Sequence, peer: str, theirs: Callable, ours: Callabl
 
 
 def on_two_threads(title: str, items: Sequence, aligner: pifa.Aligner) -> None:
-    def align(own: Sequence) -> list:
-        return [[face.points for face in aligner(*item)] for item in own]
+    """Beside two processes, which show how much of a second core the machine gives."""
 
-    with ThreadPoolExecutor(2) as pool:
+    def align() -> list:
+        return [[face.points for face in aligner(*item)] for item in items]
 
-        def shared() -> list:
-            return [*pool.map(align, [items, items])]
+    def serve() -> None:
+        while True:
+            theirs.recv(), align(), theirs.send(None)
 
-        np.testing.assert_equal(shared(), [align(items)] * 2)
-        one, two = in_turns(lambda: align(items), shared, rounds=15)
-    times = shown(one / len(items)), shown(two / len(items) / 2)
-    print(f"| {title} | {' | '.join(times)} | {2 * one / two:.2f} |", flush=True)
+    ours, theirs = multiprocessing.Pipe()
+    (other := multiprocessing.get_context("fork").Process(target=serve)).start()
+    with ThreadPoolExecutor(1) as pool:
+
+        def threads() -> tuple:
+            second = pool.submit(align)
+            return align(), second.result()
+
+        np.testing.assert_equal(threads(), [align()] * 2)
+        one, two, apart = in_turns(
+            align, threads, lambda: (ours.send(None), align(), ours.recv()), rounds=21
+        )
+    other.kill()
+    print(
+        f"| {title} | {shown(one / len(items))} | {2 * one / two:.2f} | {2 * one / apart:.2f} |",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -122,7 +137,7 @@ def main() -> None:
             print(f"\nMediaPipe FaceMesh on a 450 px photo: {shown(float(done.stdout))}")
 
         os.sched_setaffinity(0, cores)
-        print("\n| One `Aligner` | One thread | Two | Times as fast |\n|---|---|---|---|")
+        print("\n| Job | One thread | Two threads | Two processes |\n|---|---|---|---|")
         on_two_threads("A 450 px photo", [(own,) for own in samples[:200]], aligner)
         on_two_threads("The same, from its file", [(own,) for own in photos[:200]], aligner)
         on_two_threads("The 12 MP JPEG", [(jpeg,)] * 2, aligner)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -31,7 +32,7 @@ class BoxFile:
         for key, own in zip(keys, named.values(), strict=True):
             for frame, boxes in own.items():
                 self._boxes.setdefault(key, {}).setdefault(frame, []).extend(boxes)
-        self._alike = {folded(key): key for key in keys if not Path(key).is_absolute()}
+        self._alike = {folded(key): key for key in keys if not os.path.isabs(key)}  # noqa: PTH117
         self._sizes = dict(zip(keys, map(sizes.get, named), strict=True))
         self._claims: dict[str, str] = {}
 
@@ -62,11 +63,14 @@ class BoxFile:
 
 def _keys(names: list[str], folder: Path) -> Iterator[str]:
     """Real paths, or else the ends of paths: another machine's lose the folder that they share."""
-    written = [PureWindowsPath(name) for name in names]
-    rooted = [[*map(folded, path.parent.parts)] for path in written if path.root]
-    shared = max(len(os.path.commonprefix(rooted)), 1)  # noqa: RUF071 (of whole parts)
-    for name, path in zip(names, written, strict=True):
-        places = (root / own for own in local_spellings(name) for root in (folder, Path()))
-        found = next(filter(os.path.isfile, places), None)
-        tail = "/".join(path.parts[shared if path.root else 0 :])
-        yield os.path.realpath(found) if found else tail
+    rooted = (PureWindowsPath(name) for name in names if re.match(r"(.:)?[\\/]", name))
+    folders = [[*map(folded, parent.parts)] for parent in {path.parent for path in rooted}]
+    shared = max(len(os.path.commonprefix(folders)), 1)  # noqa: RUF071 (of whole parts)
+    for name in names:
+        # A million `Path`s would take seconds.
+        places = (os.path.join(root, own) for own in local_spellings(name) for root in (folder, ""))  # noqa: PTH118
+        if found := next(filter(os.path.isfile, places), None):
+            yield os.path.realpath(found)
+        else:
+            path = PureWindowsPath(name)
+            yield "/".join(path.parts[shared if path.root else 0 :])

@@ -12,7 +12,7 @@ _TITLE_LINES = 20
 class Table(NamedTuple):
     heads: list[str]
     """In lower case, with only their letters and digits."""
-    rows: dict[int, list[str]]
+    rows: dict[int, tuple[str, ...]]
     """By their line."""
     separator: str
 
@@ -46,7 +46,7 @@ def read_table(content: bytes, is_header: Callable[[list[str]], object]) -> Tabl
 
 def _rows(
     lines: list[str], first: int, separator: str, width: int
-) -> Iterator[tuple[int, list[str]]]:
+) -> Iterator[tuple[int, tuple[str, ...]]]:
     # Not strict, it would take all that follows an unclosed quote for one cell.
     reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
     line = first
@@ -56,7 +56,7 @@ def _rows(
             if "".join(row[width:]).strip():
                 raise ValueError(f"line {line} has more cells than the header")
             if "".join(row).strip():
-                yield line, row
+                yield line, tuple(row)  # unlike a list, it costs the garbage collector nothing
     except csv.Error as error:
         raise ValueError(f"line {line + 1} has a stray quote, or is too long") from error
 
