@@ -70,6 +70,7 @@ class Network:
 
     def check(self, size: int, *shapes: tuple[int, int, int]) -> None:
         """Raise a ValueError unless a square image gives finite values of one of these shapes."""
+        # Not by calling `self`, whose ModelError would not name the file.
         (values,) = self._session.run([OUTPUT], {INPUT: np.zeros((2, size, size, 3), np.uint8)})
         fits = values.shape in [(2, *shape) for shape in shapes] and values.dtype == np.float32
         if not (fits and values.shape[3:] == self._channels and np.isfinite(values).all()):

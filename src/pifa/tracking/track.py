@@ -59,6 +59,7 @@ class Track:
         # They may have kept their last speed or their course, or slowed down.
         ways = self.shift(time), self.velocity * unseen, self._course * unseen
         reach = own.side * (1.5 + 3 * min(unseen, 1))
+        # Beyond 1.2 times the reach, no mismatch is under 1.
         near = np.abs(centres - own.centre) < 1.2 * reach + max(map(abs, ways))
         for i in near.nonzero()[0].tolist():
             apart = min(abs(own.centre + way - places[i].centre) for way in ways)
