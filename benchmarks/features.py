@@ -128,7 +128,7 @@ class Cases:
 
         def track() -> None:
             tracker = pifa.Tracker(self.aligner)
-            for pixels, time, _ in pifa.read_video("clip.mp4", 1):
+            for pixels, time, *_ in pifa.read_video("clip.mp4", 1):
                 faces = tracker.update(pixels, time)
                 if drawn:
                     pifa.draw(pixels, faces)

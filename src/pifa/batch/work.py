@@ -156,7 +156,7 @@ def _of_video(job: Job, aligner: "Aligner", source: Source, file: str) -> Iterat
     tracker, frames = Tracker(aligner, job.settings.smooth), read_video(file, job.decoder_threads)
     with ExitStack() as stack:
         show = None
-        for index, (pixels, time, share) in enumerate(frames):
+        for pixels, time, share, index in frames:
             faces = (
                 tracker.update(pixels, time)
                 if source.boxes is None

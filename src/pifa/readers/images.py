@@ -114,3 +114,26 @@ def _converted(image: Image.Image, turn: Image.Transpose | None) -> NDArray[Any]
     # Pillow's conversion clips 16-bit and float values, so those are scaled later, as arrays.
     as_it_is = image.mode in ("RGB", "I", "F") or image.mode.startswith("I;16")
     return np.asarray(image if as_it_is else image.convert("RGB"))
+
+
+def read_pages(
+    file: IO[bytes], name: str
+) -> Iterator[tuple[NDArray[Any], int | None, float | None, float]]:
+    """A still's pixels, or each page or frame with its number, its time and the share read."""
+    with blaming(name, ImageError, _DAMAGED):
+        file = file if file.seekable() else io.BytesIO(file.read())
+        image: Any = open_image(file, name)
+        pages = [0]
+        if image.format in ("GIF", "WEBP", "PNG", "AVIF", "TIFF") and image.is_animated:
+            pages = list(range(image.n_frames))
+            if image.format == "TIFF":
+                pages = [i for i in pages if image.seek(i) or not image.tag_v2.get(254, 0) & 5]
+        if len(pages) == 1:
+            yield _read_file(file, name).rgb, None, None, 1.0
+            return
+        time = 0.0
+        for number, page in enumerate(pages):
+            image.seek(page)
+            pixels = read_array(_as_displayed(image, name), False, name).rgb
+            yield pixels, number, None if image.format == "TIFF" else time, number / len(pages)
+            time += (image.info.get("duration") or 100) / 1000

@@ -35,6 +35,8 @@ class Frame(NamedTuple):
     """Seconds from the first frame."""
     share: float
     """How much of a file has been read, from 0 to 1."""
+    number: int
+    """Its place in the recording, from 0. Frames that damage took are counted too."""
 
 
 def read_video(source: str | os.PathLike[str], threads: int = 0) -> Iterator[Frame]:
@@ -108,6 +110,7 @@ def _frames(name: str, container: Any, stream: Any) -> Iterator[Frame]:
             _as_shown(frame, stream, converter),
             round(time, 6) + 0.0,
             position / size if size else 0,
+            count,
         )
         count += 1
     # A capture may begin between key frames, with a stretch that cannot be shown.
