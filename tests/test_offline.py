@@ -8,11 +8,7 @@ events = []
 sys.addaudithook(lambda event, _: event.startswith("socket.") and events.append(event))
 import pifa
 assert not {"numba", "numpy", "onnxruntime"} & set(sys.modules), "`import pifa` must be lazy"
-
-def before_import(event, arguments):
-    if event == "import" and arguments[0] == "onnxruntime":
-        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
-sys.addaudithook(before_import)
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
 assert len(pifa.Aligner()(sys.argv[1])) == 1
 assert not events, events

@@ -1,5 +1,6 @@
 """Pose-invariant 3D face alignment: landmarks, their visibility and head pose, on a CPU."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from pifa.writers.crops import Crop, crop
     from pifa.writers.drawing import draw
     from pifa.writers.writer import Writer
+
+# ONNX Runtime starts a telemetry uploader when it is first imported, unless this is set by then.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = [
     "Aligner",

@@ -6,9 +6,6 @@ import threading
 from typing import Any
 from weakref import WeakSet
 
-# ONNX Runtime reads this once, on import, and uploads telemetry without it.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 import numpy as np
 import onnxruntime
 
@@ -18,6 +15,8 @@ from pifa.storage.graphs import check_graph
 
 INPUT, OUTPUT = "pixels", "values"
 
+# `import pifa` prevents all telemetry, unless ONNX Runtime was imported first. In that case this
+# still stops the events about models and runs.
 onnxruntime.disable_telemetry_events()
 
 
