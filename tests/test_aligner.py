@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -199,3 +200,20 @@ def test_a_doubtful_small_face_on_a_head_is_a_part_of_it(aligner, portrait, box,
     other.projection[:] = head.projection / 4
     other.projection[:, 3], other.face.score = np.add(box[:2], 25), score
     assert len(without_parts([head, other])) == kept
+
+
+def test_a_model_in_another_scheme_gives_the_built_in_points_too(aligner, portrait):
+    seven_points = pifa.Aligner(Path(__file__).parent / "released/format1/fern.pifa")
+    (wanted,), tracker = aligner(portrait), pifa.Tracker(seven_points)
+    assert wanted.built_in is None
+    for face in seven_points(portrait)[0], [tracker.update(portrait) for _ in range(3)][-1][0]:
+        assert (len(face.points), len(face.built_in.points)) == (7, 68)
+        for field in "points", "contour_points":
+            assert np.abs(face.mapped(5, field) - wanted.mapped(5, field)).max() < 8
+        assert face.mapped(21, "visibility")[[7, 10, 14]].min() > 0.5
+        # Both have the nose's tip, and give it in the same frame.
+        for field in "points_3d", "shape":
+            assert np.abs(face.mapped(5, field)[2] - getattr(face, field)[3]).max() < 5
+        assert all(0.15 < eye < 0.45 for eye in face.eye_opening) and face.mouth_opening < 0.2
+        ours, theirs = (pifa.crop(portrait, each).transform for each in (face, wanted))
+        assert np.abs((ours - theirs) @ (56, 56, 1)).max() < 6

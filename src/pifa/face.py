@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pifa.arrays import Flags, Floats
+from pifa.arrays import Flags, Floats, Integers
 from pifa.errors import OptionError
 from pifa.geometry.scheme import FROM_68, Scheme
 
@@ -64,6 +64,8 @@ class Face:
     scheme: Scheme
     id: int | None = None
     """The track, in a video."""
+    built_in: "Face | None" = None
+    """With a model in your own scheme: the same face in the built-in 68 points, else None."""
 
     @property
     def view(self) -> str:
@@ -92,19 +94,31 @@ class Face:
         if field not in ARRAYS[1:]:
             raise OptionError(f"field must be one of {', '.join(ARRAYS[1:])}, not {field!r}")
         used = np.flatnonzero(FROM_68[count].any(axis=0))
-        places = self.scheme.places_of(used.tolist(), f"mapping to {count} points")
-        return np.asarray(FROM_68[count][:, used] @ getattr(self, field)[places])
+        face, places = self._find(tuple(used.tolist()), f"mapping to {count} points")
+        return np.asarray(FROM_68[count][:, used] @ getattr(face, field)[places])
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields, less `scheme`, as plain lists and numbers."""
+        """The fields, less `scheme` and `built_in`, as plain lists and numbers."""
         pose = {name: np.asarray(value).tolist() for name, value in asdict(self.pose).items()}
         arrays = {name: getattr(self, name).tolist() for name in ARRAYS}
         return {"score": self.score, "id": self.id, "view": self.view, "pose": pose, **arrays}
 
     def _opening(self, outline: tuple[int, ...]) -> float:
-        left, right, *edges = self.shape[self.scheme.places_of(outline, "an opening")]
-        upper, lower = np.reshape(edges, (2, -1, 3))[..., 1].mean(axis=1)
-        return max(float((lower - upper) / np.linalg.norm(right - left)), 0.0)
+        face, places = self._find(outline, "an opening")
+        # On so few numbers, plain Python is ten times as fast as NumPy.
+        left, right, *edges = face.shape.take(places, axis=0).tolist()
+        pairs, gaps = len(edges) // 2, 0.0
+        for i in range(pairs):
+            gaps += edges[pairs + i][1] - edges[i][1]
+        width = math.dist(left, right)
+        return max(gaps / pairs / width, 0.0) if width else math.nan
+
+    def _find(self, wanted: tuple[int, ...], purpose: str) -> tuple["Face", Integers]:
+        """The face that has these built-in points, this one if it can be, and their places."""
+        if (places := self.scheme.find(wanted)) is not None:
+            return self, places
+        face = self.built_in or self
+        return face, face.scheme.places_of(wanted, purpose)
 
     def __repr__(self) -> str:
         box, pose = ", ".join(f"{edge:.0f}" for edge in self.box), self.pose

@@ -1,16 +1,21 @@
 """Faces together with the model's own state for each, which a tracker goes on from."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pifa.arrays import Floats
 from pifa.cascade.measure import measure, whole_details
-from pifa.cascade.regressor import Estimate, Update
+from pifa.cascade.regressor import COVERED, DETAILS, TURNED, Estimate, Update
 from pifa.detection.overlap import find_leaders
 from pifa.errors import ModelError
-from pifa.face import Face, Pose
-from pifa.geometry.windows import box_centres, box_sides
+from pifa.face import ARRAYS, Face, Pose
+from pifa.geometry.fitting import tracked_labelling
+from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.geometry.shape_model import synthesize
+from pifa.geometry.visibility import turned_logits
+from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 
@@ -39,10 +44,24 @@ def measured(
     details: Floats,
     score: float,
 ) -> Sighting:
-    mean, basis, _, paths, offsets = model.core.shape_model
-    size = picture.pixels.shape[:2]
-    found = measure(projection, coefficients, details, mean, basis, paths, offsets, *size)
+    mean, basis, normals, paths, offsets = model.core.shape_model
+    size, count, tracked = picture.pixels.shape[:2], len(paths), details
+    if len(normals) > count:
+        labelling = tracked_labelling(model.core.shape_model)
+        paths, offsets = labelling.paths, labelling.offsets
+        tracked = np.zeros((len(normals), DETAILS))
+        head = synthesize(mean, basis, coefficients, len(normals))
+        tracked[:, TURNED], tracked[:, COVERED] = turned_logits(head, projection, normals), -np.inf
+        tracked[:count] = details
+    found = measure(projection, coefficients, tracked, mean, basis, paths, offsets, count, *size)
     face = Face(*found[:7], Pose(*found[7:]), score, model.scheme)
+    if len(normals) > count:
+        arrays = {name: getattr(face, name) for name in ARRAYS if name != "box"}
+        framing = {name: array[count:] for name, array in arrays.items()}
+        box, scheme = tight_boxes(framing["points"]), Scheme.built_in(BUILT_IN)
+        built_in = replace(face, **framing, box=box, scheme=scheme)
+        face = replace(face, **{name: array[:count] for name, array in arrays.items()})
+        face.built_in = built_in
     x0, y0, x1, y1 = face.box.tolist()
     if not (0 < max(x1 - x0, y1 - y0) < _WILD and 0 <= score <= 1 and abs(x0) + abs(y0) < _WILD):
         raise ModelError("the model is damaged: it gives points that no face has")

@@ -57,7 +57,7 @@ def test_coupled_regressors_converge_through_true_rotations(shape_model, yaw, rn
     mean, basis, _, paths, offsets = shape_model
     details = whole_details(shape_model, estimate, update.details)
     state = estimate.projections[0], estimate.coefficients[0], details[0]
-    found = measure(*state, mean, basis, paths, offsets, 300, 300)
+    found = measure(*state, mean, basis, paths, offsets, 68, 300, 300)
     face = pifa.Face(*found[:7], pifa.Pose(*found[7:]), 1.0, None)
     assert face.pose.yaw == pytest.approx(yaw, abs=1e-3)
     assert face.self_occluded[[0, 16]].tolist() == [yaw > 0, yaw < 0]

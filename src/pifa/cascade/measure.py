@@ -38,6 +38,7 @@ def measure(
     basis: Floats,
     paths: Integers,
     contour_offsets: Floats,
+    landmarks: int,
     height: int,
     width: int,
 ) -> Measures:
@@ -60,15 +61,17 @@ def measure(
         visibility[i] = inside / ((1 + math.exp(turned_odds)) * (1 + math.exp(covered_odds)))
         turned[i] = turned_odds > 0
 
-    points_3d, shape = _lift(points, head, scale, rotation)
+    points_3d, shape = _lift(points, head, scale, rotation, landmarks)
     box = np.empty(4)
-    box[0], box[1], box[2], box[3] = extent(points, 1.0, 0.0)
+    box[0], box[1], box[2], box[3] = extent(points[:landmarks], 1.0, 0.0)
     yaw, pitch, roll = angles_from_rotation(rotation)
     return points, contour, points_3d, shape, visibility, turned, box, rotation, yaw, pitch, roll
 
 
 @kernel
-def _lift(points: Floats, head: Floats, scale: float, rotation: Floats) -> tuple[Floats, Floats]:
+def _lift(
+    points: Floats, head: Floats, scale: float, rotation: Floats, landmarks: int
+) -> tuple[Floats, Floats]:
     """The points with the head's depth, and those without their pose."""
     count = len(points)
     points_3d, shape = np.empty((count, 3)), np.empty((count, 3))
@@ -82,7 +85,9 @@ def _lift(points: Floats, head: Floats, scale: float, rotation: Floats) -> tuple
             points[i, 1],
             scale * depth,
         )
-        x, y, z = x + points[i, 0] / count, y + points[i, 1] / count, z + scale * depth / count
+        if i < landmarks:
+            x, y = x + points[i, 0] / landmarks, y + points[i, 1] / landmarks
+            z += scale * depth / landmarks
     for i in range(count):
         points_3d[i, 2] -= z
         for axis in range(3):

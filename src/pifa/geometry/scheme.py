@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,10 @@ class Scheme:
     def __len__(self) -> int:
         return len(self.names)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave out what is cached, so that equal schemes always pickle to the same bytes."""
+        return Scheme, (self.name, self.names, self.edges, self.mirror_pairs, self.matches)
+
     @property
     def mirror(self) -> Integers:
         """(N,): `points[mirror]` relabels the points of a mirrored picture."""
@@ -75,13 +79,26 @@ class Scheme:
             enumerate(range(68)) if (self.name, len(self)) == (BUILT_IN, 68) else self.matches
         )
 
-    def places_of(self, wanted: Sequence[int], purpose: str) -> list[int]:
-        """Where some of the built-in points are in this scheme."""
-        own = {theirs: point for point, theirs in self.built_in_points.items()}
-        if lacking := [point for point in wanted if point not in own]:
-            name = Scheme.built_in(BUILT_IN).names[lacking[0]]
+    def find(self, wanted: tuple[int, ...]) -> Integers | None:
+        """Where these built-in points are in this scheme, or None if it lacks any of them."""
+        if wanted not in self._found:
+            points = {built_in: point for point, built_in in self.built_in_points.items()}
+            has_all = points.keys() >= set(wanted)
+            self._found[wanted] = np.array([points[i] for i in wanted]) if has_all else None
+        return self._found[wanted]
+
+    @cached_property
+    def _found(self) -> dict[tuple[int, ...], Integers | None]:
+        """The answers of `find`, which writers ask for at every face."""
+        return {}
+
+    def places_of(self, wanted: Sequence[int], purpose: str) -> Integers:
+        """As `find`, but a lacking point is a ModelError that says what it was needed for."""
+        if (places := self.find(tuple(wanted))) is None:
+            lacking = next(i for i in wanted if i not in self.built_in_points.values())
+            name = Scheme.built_in(BUILT_IN).names[lacking]
             raise ModelError(f"{purpose} needs a point that the model's scheme lacks: {name}")
-        return [own[point] for point in wanted]
+        return places
 
     def with_mirror(self, mirror: Integers) -> "Scheme":
         return replace(self, mirror_pairs=tuple((a, int(b)) for a, b in enumerate(mirror) if a < b))
@@ -96,6 +113,7 @@ class Scheme:
             tuple((int(a), int(b)) for a, b in fields.get("matches", ())),
         )
 
-    @classmethod
-    def built_in(cls, name: str) -> "Scheme":
-        return cls.from_dict(json.loads((_FOLDER / f"{name}.json").read_bytes()))
+    @staticmethod
+    @cache
+    def built_in(name: str) -> "Scheme":
+        return Scheme.from_dict(json.loads((_FOLDER / f"{name}.json").read_bytes()))
