@@ -5,6 +5,7 @@ import filecmp
 import hashlib
 import itertools
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,60 +13,68 @@ from pathlib import Path
 from typing import Literal
 
 from pifa.errors import OutputError, UnwritableError
+from pifa.storage.paths import COMPANION_MARK
 
-_OF_THE_NAME = errno.ENAMETOOLONG, errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.EILSEQ
+# Any other refusal may be of one file alone: its name is too long, or another program holds it.
+_FAULTS_OF_THE_DISK = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO
 
 
 @contextmanager
-def writing(path: object) -> Iterator[None]:
+def writing(path: object, kind: type[OutputError] = OutputError) -> Iterator[None]:
     """Report the system's refusal to write. A closed pipe is no fault, and passes."""
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        kind = UnwritableError if error.errno in _OF_THE_NAME else OutputError
+        kind = OutputError if error.errno in _FAULTS_OF_THE_DISK else kind
         raise kind(f"{path}: cannot be written: {error.strerror or error}") from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once the block has written it."""
-    with _partial(path, uuid.uuid4().hex) as partial:
+    with writing(path), _partial(path, uuid.uuid4().hex) as partial:
         yield partial
-        partial.replace(path)
+        replace(path, partial)
+
+
+def replace(path: Path, successor: Path) -> None:
+    """Put a finished file in the place of another, and let no more people read it than before."""
+    with suppress(OSError):  # there is no older file, or the disk has no permissions
+        shutil.copymode(path, successor)
+    successor.replace(path)
 
 
 @contextmanager
-def adding(path: Path, taken: Literal["refuse", "replace", "number"]) -> Iterator[Path]:
-    """As `replacing`, for a job's files. A job that is run again finds its own, and adds none.
+def adding(path: Path, if_taken: Literal["refuse", "replace", "number"]) -> Iterator[Path]:
+    """As `replacing`, for one of a job's many files: a fault of its own is an UnwritableError.
 
+    A file that already has this content is left as it is, so a job that is run again adds none.
     If another file has the name, "number" goes on to the name with -2, -3 and so on.
     """
-    with writing(path):
+    # The temporary name is the same each time, so that what a killed run left does not stay.
+    tag = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+    with writing(path, UnwritableError), _partial(path, tag) as partial:
         path.parent.mkdir(parents=True, exist_ok=True)
-    # The same temporary name each time, so that what a killed run left does not stay.
-    with _partial(path, hashlib.sha256(os.fsencode(path.name)).hexdigest()[:32]) as partial:
         partial.unlink(missing_ok=True)
         yield partial
-        for own in itertools.chain(
-            [path], (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
-        ):
-            if taken == "replace" or not os.path.lexists(own):
-                partial.replace(own)
+        numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+        for candidate in itertools.chain([path], numbered):
+            if if_taken == "replace" or not os.path.lexists(candidate):
+                partial.replace(candidate)
                 return
-            if own.is_file() and filecmp.cmp(partial, own, shallow=False):
+            if candidate.is_file() and filecmp.cmp(partial, candidate, shallow=False):
                 return
-            if taken == "refuse":
+            if if_taken == "refuse":
                 raise UnwritableError(f"{path}: exists, with other content. Overwriting is off")
 
 
 @contextmanager
 def _partial(path: Path, tag: str) -> Iterator[Path]:
-    partial = path.with_name(f".{tag}.partial")
+    partial = path.with_name(f".{tag}{COMPANION_MARK}partial")
     try:
-        with writing(path):
-            yield partial
+        yield partial
     finally:
         with suppress(OSError):
             partial.unlink()

@@ -1,0 +1,58 @@
+"""What paths have to do with one another, on any of the three systems."""
+
+import os
+from collections.abc import Hashable
+from pathlib import Path
+
+AnyPath = str | os.PathLike[str]
+
+COMPANION_MARK = ".pifa-"
+"""In the name of every hidden file that pifa keeps beside an output."""
+_LONGEST_STEM = 200  # bytes of a name, which leaves room for the rest within a disk's 255
+
+
+def companion(output: Path, role: str) -> Path:
+    """A hidden file beside an output, such as its lock. Every link to the output has the same."""
+    real = Path(os.path.realpath(output))
+    stem = os.fsencode(real.name)[:_LONGEST_STEM].decode(errors="ignore")
+    return real.with_name(f".{stem}{COMPANION_MARK}{role}")
+
+
+def identity(path: AnyPath) -> Hashable | None:
+    """What is equal for all paths to one file or folder. None if there is no such file.
+
+    The file system is asked, since only it knows whether letter case or accents matter.
+    """
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a `Path` takes longer than the call)
+    except (OSError, ValueError):
+        return None
+    # Some network drives number no files.
+    return (status.st_dev, status.st_ino or os.path.normcase(os.path.realpath(path)))
+
+
+def is_same_file(first: AnyPath, second: AnyPath) -> bool:
+    found = identity(first)
+    return found is not None and found == identity(second)
+
+
+def is_within(path: AnyPath, folder: AnyPath) -> bool:
+    """Whether a path is the folder, or lies below it."""
+    real = Path(os.path.realpath(path))
+    return any(is_same_file(above, folder) for above in (real, *real.parents))
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a device or a pipe, which is written to but never replaced or read back."""
+    return path.is_char_device() or path.is_fifo() or path.is_socket()
+
+
+def path_from(folder: AnyPath, file: AnyPath) -> str:
+    """The way from a folder to a file, with forward slashes. To another drive it is absolute."""
+    parent, name = os.path.split(file)
+    target = os.path.join(os.path.realpath(parent), name)  # noqa: PTH118
+    try:
+        target = os.path.relpath(target, os.path.realpath(folder))
+    except ValueError:
+        target = os.path.abspath(target)  # noqa: PTH100
+    return target.replace(os.sep, "/")
