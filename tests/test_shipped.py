@@ -54,11 +54,13 @@ def test_open_agrees_with_default(aligner, portrait):
     assert np.linalg.norm(free.points - face.points, axis=1).mean() < 7
 
 
-def test_opens_card_is_its_recipes_list_and_names_no_research_source():
-    listed = json.loads((Path(__file__).parents[1] / "recipes/open.json").read_bytes())["data"]
-    data = pifa.Model.load("open").card["data"]
-    assert [entry["name"] for entry in data] == [entry["name"] for entry in listed]
-    assert not any("research" in entry["terms"] for entry in data)
+def test_opens_card_is_its_recipes_list_and_says_what_its_teacher_learned_from():
+    listed = json.loads((Path(__file__).parents[1] / "recipes/open.json").read_bytes())
+    card = pifa.Model.load("open").card
+    terms = {entry["name"]: entry["terms"] for entry in card["data"]}
+    assert terms == {entry["name"]: entry["terms"] for entry in listed["data"]}
+    assert [name for name in terms if "research" in terms[name]] == ["YuNet (Wu, Peng and Yu)"]
+    assert card["terms"] == listed["terms"] and "WIDER FACE" in card["terms"]
 
 
 def test_a_loose_box_gives_nearly_the_same_face(shipped, astronaut):

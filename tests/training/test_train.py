@@ -43,7 +43,7 @@ def test_a_tiny_set_is_learned(labelled, unseen, tmp_path, method, preset, most)
     assert report == pifa.evaluate(model, unseen)
     assert (model.method, model.scheme.name) == (method, "ibug68")
     assert model.card["measured"]["validation"]["faces"] == 2
-    assert "FairFace" in model.card["terms"] and "research" not in str(model.card["terms"])
+    assert "FairFace" in model.card["terms"] and "Non-commercial" not in model.card["terms"]
     if preset == "paper":
         first, second, *_ = (regressor.outputs for regressor in model.cascade.regressors)
         assert (first[:2], second[:2]) == ((True, 0), (False, 30))
