@@ -6,10 +6,9 @@ import trimesh
 from photos import PORTRAIT, posed_photos, sample_photo
 from PIL import Image
 from scipy.interpolate import RBFInterpolator
-from scipy.spatial import Delaunay
 
 import pifa
-from pifa.geometry.surface import surface
+from pifa.training.data.turning import skin_mesh
 
 
 def pytest_configure():
@@ -97,10 +96,11 @@ def write_pts():
 @pytest.fixture(scope="session")
 def bust(aligner):
     """The mean head's skin with a portrait on it, as a trimesh, and its (68,3) landmarks."""
-    photo, skin = Image.fromarray(sample_photo("astronaut.png")), np.unique(surface()[0], axis=0)
-    unrolled = np.c_[80 * np.arctan2(skin[:, 0], 110 - skin[:, 2]), skin[:, 1]]
-    truth, triangles = aligner.model.shape_model.mean[:68], Delaunay(unrolled).simplices
-    short = np.ptp(skin[triangles], axis=1).max(axis=1) < 30
+    photo, truth = (
+        Image.fromarray(sample_photo("astronaut.png")),
+        aligner.model.shape_model.mean[:68],
+    )
+    skin, triangles = skin_mesh()
     pixels = RBFInterpolator(truth[:, :2], aligner(photo)[0].points, smoothing=1.0)(skin[:, :2])
     visual = trimesh.visual.TextureVisuals(uv=(pixels + 0.5) / (512, -512) + (0, 1), image=photo)
-    return trimesh.Trimesh(skin, triangles[short, ::-1], visual=visual, process=False), truth
+    return trimesh.Trimesh(skin, triangles[:, ::-1], visual=visual, process=False), truth

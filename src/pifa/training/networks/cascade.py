@@ -11,6 +11,7 @@ from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
 from pifa.training.data.faces import Faces
 from pifa.training.data.matching import Layout
+from pifa.training.data.turning import lacks_profiles, turned_faces
 from pifa.training.networks.convnet import Conv
 from pifa.training.networks.layer import train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
@@ -49,6 +50,11 @@ def train_networks(
     else:
         steps = steps or int(np.clip(4 * len(faces.images), 3_000, 60_000))
         schedule = Schedule(steps, batch=64, seed=seed, report_every=250)
+    turned = None
+    if start and lacks_profiles(faces):
+        progress("Turning the faces", 0, None)
+        rng = np.random.default_rng(seed)
+        turned = turned_faces(faces, layout.model, non_faces or faces.images, rng)
     cascade = Cascade(layout.model, ())
     for index, (name, plan) in enumerate((("coarse", COARSE), ("fine", FINE))):
         before = start.regressors[index] if start else None
@@ -62,7 +68,7 @@ def train_networks(
             (before, start.shape_model) if start and isinstance(before, NetworkRegressor) else None
         )
         layer = train_layer(
-            batches, layout.model, schedule, origin, validation, checkpoint(name), tell
+            batches, layout.model, schedule, origin, validation, checkpoint(name), tell, turned
         )
         cascade = Cascade(layout.model, (*cascade.regressors, layer))
     return cascade

@@ -1,7 +1,7 @@
 """The one kind of network that we train: plain dense convolutions, which suit a CPU best."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +28,8 @@ class ConvNet(nn.Module):
 
     centres: Tensor
     units: Tensor
+    frozen_statistics = False
+    """Whether batch normalisation keeps its running statistics in training too."""
 
     def __init__(self, convs: Sequence[Conv], centres: Floats, units: Floats) -> None:
         super().__init__()
@@ -47,6 +49,11 @@ class ConvNet(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.centres.device
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.norms.train(mode and not self.frozen_statistics)
+        return self
 
     def layers(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
         return list(zip(self.convs, self.norms, strict=True))  # type: ignore[arg-type]

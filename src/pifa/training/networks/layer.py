@@ -1,6 +1,7 @@
 """Train one network layer of the cascade."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.starts import FAILURE
 from pifa.training.networks import int8
 from pifa.training.networks.convnet import ConvNet
+from pifa.training.networks.distillation import Distillation
 from pifa.training.networks.layer_batches import Batch, LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule, optimize
 
@@ -35,8 +37,12 @@ def train_layer(
     validation: Faces | None = None,
     checkpoint: Path | None = None,
     tell: Callable[[float, float | None], None] | None = None,
+    turned: Faces | None = None,
 ) -> NetworkRegressor:
-    """Train from nothing, or go on from a saved layer, whose shape model has the same modes."""
+    """Train from nothing, or go on from a saved layer, whose shape model has the same modes.
+
+    On the `turned` faces, which need no labels, the layer keeps the saved one's answers.
+    """
     plan, rng = batches.plan, np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
     samples = batches.draw(8 * schedule.batch, rng).crops
@@ -47,6 +53,14 @@ def train_layer(
             network.keep_outputs(_nearest_outputs(model, start[1]))
     else:
         network = ConvNet(plan.convs, *_head_scaling(plan, model))
+    distillation = None
+    if turned:
+        turned_batches = replace(batches, faces=turned, earlier=None)
+        distillation = Distillation(network, turned_batches, len(model.basis))
+        # Statistics of the labelled faces alone would shift every answer on the turned ones.
+        network.frozen_statistics = True
+        # The int8 ranges must also hold what turned faces excite.
+        samples = np.concatenate([samples, turned_batches.draw(len(samples) // 3, rng).crops])
     shown = None
     if validation:
         some = validation.take(rng.permutation(len(validation.images))[:_VALIDATED])
@@ -54,7 +68,8 @@ def train_layer(
 
     def loss_of_batch(rng: np.random.Generator) -> Tensor:
         batch = batches.draw(schedule.batch, rng)
-        return _loss(network(batch.crops)[:, 0, 0], batch, model, plan.zoom)[0]
+        loss = _loss(network(batch.crops)[:, 0, 0], batch, model, plan.zoom)[0]
+        return loss + distillation.loss(network, rng) if distillation else loss
 
     @torch.no_grad()
     def validate() -> float:
