@@ -48,8 +48,10 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--scans", type=int, default=30)
     options.add_argument("--many", type=int, default=500, help="for time and memory")
+    options.add_argument("--models", nargs="+", default=["open", "default", "linear", "asm"])
     arguments, rng = options.parse_args(), np.random.default_rng(0)
-    aligners = {name: pifa.Aligner(name) for name in ("default", "linear", "asm")}
+    aligners = {name: pifa.Aligner(name) for name in arguments.models}
+    finder = pifa.Aligner("open")
     errors = {name: [] for name in aligners}
     with tempfile.TemporaryDirectory() as temporary:
         few, many, artists = (Path(temporary, name) for name in ("few", "many", "artists"))
@@ -59,9 +61,11 @@ def main() -> None:
             facekit_heads(arguments.data, Dlib(arguments.dlib), arguments.scans)
         ):
             placing, scale = export_anyhow(mesh, path := few / f"{i}.glb", rng)
-            head = find_head(scan := read_mesh(path), aligners["default"])
-            renders, truth = render_views(scan, head), truth @ placing[:3, :3].T + placing[:3, 3]
+            scan, truth = read_mesh(path), truth @ placing[:3, :3].T + placing[:3, 3]
             for name, aligner in aligners.items():
+                # As in the command, a network finds the face itself.
+                head = find_head(scan, aligner if aligner.model.method == "network" else finder)
+                renders = render_views(scan, head)
                 found = find_points(renders, aligner)
                 both = (
                     landmarks_of(renders, own, head, aligner).points
@@ -84,9 +88,11 @@ def main() -> None:
             (many / f"{i}.glb").symlink_to(few / f"{i % arguments.scans}.glb")
         for folder, count, model in (
             (few, arguments.scans, "asm"),
-            (few, arguments.scans, "default"),
-            (many, arguments.many, "default"),
+            (few, arguments.scans, "open"),
+            (many, arguments.many, "open"),
         ):
+            if not count:
+                continue
             seconds, megabytes, said = cost(folder, "--model", model)
             print(f"{count} scans, {model}: {seconds / count:.2f} s each, {megabytes:.0f} MB")
             print(said, flush=True)

@@ -15,6 +15,7 @@ from pifa.model import unpack_shapes
 from pifa.readers.meshes import read_mesh
 from pifa.scans.batch import output_files
 from pifa.scans.estimating import Sightings, estimate_points
+from pifa.scans.landmarks import landmarks_of, render_views
 from pifa.scans.orienting import find_head
 from pifa.scans.render import BACKGROUND, render
 from pifa.storage.archive import read_archive
@@ -75,9 +76,7 @@ def test_depth_counts_for_less_on_a_steep_surface(rng):
     assert flat > 1 and steep < 0.1
 
 
-@pytest.mark.parametrize(
-    ("suffix", "model"), [("obj", "default"), ("glb", "asm"), ("ply", "default")]
-)
+@pytest.mark.parametrize(("suffix", "model"), [("obj", "open"), ("glb", "asm"), ("ply", "default")])
 def test_one_scan_in_any_frame_gives_landmarks_and_no_model(bust, tmp_path, rng, suffix, model):
     mesh, placing = bust[0].copy(), np.eye(4)
     if suffix == "ply":
@@ -156,9 +155,29 @@ def test_bad_scans_are_named_and_the_others_make_a_model(
     _, model, card = unpack_shapes(read_archive(tmp_path / "shapes.pifa"))
     assert np.linalg.norm(model.mean[17:68] - shape_model.mean[17:68], axis=1).mean() < 5
     assert np.median((model.normals * shape_model.normals).sum(axis=1)) > 0.9
-    assert "model-labelled" in card["terms"]
+    assert "model-labelled" in card["terms"] and "Non-commercial" not in str(card)
     trained = pifa.train(labelled, shape_model=tmp_path / "shapes.pifa")
     assert trained.card["measured"]["validation"]["nme"] < 3
+    assert "FairFace" in trained.card["terms"] and "Non-commercial" not in str(trained.card)
+
+
+def test_a_shape_model_inherits_the_terms_of_the_model_that_it_is_told_to_use(bust, tmp_path, rng):
+    for i in range(5):
+        bust[0].copy().apply_scale(rng.uniform(0.93, 1.07, 3)).export(tmp_path / f"{i}.glb")
+    assert run(tmp_path, *tmp_path.glob("*.glb"), "--model", "linear").exit_code == 0
+    terms = read_archive(tmp_path / "shapes.pifa").card["terms"]
+    assert "face finder: MIT" in terms and "model-labelled points: Non-commercial" in terms
+
+
+def test_a_point_that_floats_above_the_skin_is_put_on_it(aligner, bust, tmp_path):
+    bust[0].export(tmp_path / "head.glb")
+    renders = render_views(read_mesh(tmp_path / "head.glb"), np.eye(4))
+    floating, on_nose = bust[1].copy(), 30
+    floating[on_nose, 2] -= 7
+    in_views = floating @ renders.cameras[:, :2, :3].mT + renders.cameras[:, None, :2, 3]
+    found = landmarks_of(renders, in_views, np.eye(4), aligner)
+    assert np.linalg.norm(found.points[on_nose] - bust[1][on_nose]) < 3
+    assert "nose" not in (found.fault or "")
 
 
 def test_a_picture_of_a_face_does_not_beat_the_head(aligner, bust, tmp_path):

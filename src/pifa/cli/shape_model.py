@@ -9,6 +9,7 @@ from pifa.cli.messages import say, with_progress
 from pifa.cli.options import Overwrite, check_output
 from pifa.cli.startup import explain_compiling
 from pifa.errors import DataError, OptionError
+from pifa.models import OPEN_MODEL
 
 if TYPE_CHECKING:
     from pifa.aligner import Aligner
@@ -32,7 +33,7 @@ def shape_model(
     ] = Path("landmarks"),
     model: Annotated[
         str, typer.Option(help="What aligns the scans' renders, such as asm.")
-    ] = "default",
+    ] = OPEN_MODEL,
     scheme: Annotated[
         str | None, typer.Option(metavar="FILE", help="Of landmark sets that are not the usual 68.")
     ] = None,
@@ -40,6 +41,21 @@ def shape_model(
     overwrite: Overwrite = False,
 ) -> None:
     """Find scans' 3D landmarks, and build a shape model for `pifa train --shape-model`."""
+    from pifa.storage.locks import locked
+
+    with locked(output):
+        _build(inputs, output, landmarks, model, scheme, modes, overwrite)
+
+
+def _build(
+    inputs: list[Path],
+    output: Path,
+    landmarks: Path,
+    model: str,
+    scheme: str | None,
+    modes: int,
+    overwrite: bool,
+) -> None:
     explain_compiling()
     import numpy as np
 
@@ -53,29 +69,33 @@ def shape_model(
     from pifa.training.data.matching import Layout
     from pifa.training.data.shapes import MIN_HEADS, model_of_shapes
 
-    scans, default = find_meshes(inputs), Model.load("default")
+    scans, built_in = find_meshes(inputs), Model.load(OPEN_MODEL)
     if not 0 < len(scans) < MIN_HEADS:
         check_output(output, overwrite)
-    normals, teacher = None, None
+    normals, parts = None, {"built-in head": built_in.card}
     if scans:
         if scheme:
             raise OptionError(
                 "scans get the scheme of --model, so --scheme is for landmark sets only"
             )
         teacher = (aligner := Aligner(model)).model
-        good = _mark(scans, aligner, landmarks, overwrite)
+        # Only a network in the built-in scheme can also find the face and tell how it is turned.
+        can_find = teacher.method == "network" and teacher.scheme == built_in.scheme
+        finder = aligner if can_find else Aligner(built_in)
+        parts |= {"face finder": finder.model.card, "model-labelled points": teacher.card}
+        good = _mark(scans, aligner, finder, landmarks, overwrite)
         if len(good) < MIN_HEADS:
             say(f"no shape model is built, as that needs {MIN_HEADS} good scans.")
             raise typer.Exit(int(len(good) < len(scans)))
         own, places = teacher.scheme, [*good]
         shapes, normals = (np.array([found[field] for found in good.values()]) for field in (0, 1))
     else:
-        own, (shapes, places) = read_scheme(scheme or default.scheme), read_shapes(inputs)
+        own, (shapes, places) = read_scheme(scheme or built_in.scheme), read_shapes(inputs)
 
     layout, heads = model_of_shapes(
-        shapes, places, own, Layout(default.scheme, default.shape_model), modes, normals
+        shapes, places, own, Layout(built_in.scheme, built_in.shape_model), modes, normals
     )
-    card = shape_card(inputs[0].name, heads, teacher.card if teacher else None)
+    card = shape_card(inputs[0].name, heads, parts)
     write_archive(output, pack_shapes(layout.scheme, layout.model, card))
     size = f"{len(own)} points and {len(layout.model.basis)} modes"
     say(f"wrote {output}: {size}, from {heads} heads.")
@@ -83,13 +103,12 @@ def shape_model(
 
 
 def _mark(
-    scans: list[Path], aligner: "Aligner", folder: Path, overwrite: bool
+    scans: list[Path], aligner: "Aligner", finder: "Aligner", folder: Path, overwrite: bool
 ) -> dict[str, "Landmarks"]:
     """The good ones' landmarks. What is wrong with each of the others is said."""
-    from pifa.aligner import Aligner
     from pifa.scans.batch import mark_scan, output_files
 
-    outputs, finder, good, written = output_files(scans, folder), Aligner(), {}, 0
+    outputs, good, written = output_files(scans, folder), {}, 0
     for file in (file for pair in outputs for file in pair if file.exists()):
         check_output(file, overwrite)
     for path, (table, picture) in with_progress(

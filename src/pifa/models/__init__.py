@@ -8,6 +8,8 @@ from pifa.errors import ModelError
 METHODS = "linear", "fern", "network", "asm"
 SHAPE_ONLY = "shape"
 """The method in the card of a file that holds only a shape model."""
+OPEN_MODEL = "open"
+"""What users' models are made from by default, as its terms allow commercial use."""
 CHECKPOINT_SUFFIX = ".checkpoint"
 
 

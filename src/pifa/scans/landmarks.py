@@ -17,7 +17,7 @@ VIEWS = list(product(range(-60, 61, 15), (-15, 0, 15)))
 """Yaw and pitch."""
 _SLOPE_OVER, _NORMAL_OVER, _HOLE_OVER = 2, 7, 2  # millimetres to each side
 _HOLE = 15.0  # mm behind a point, from which what is seen there is not its surface
-_OFF_SURFACE = 11.0  # mm. An aligner can put a long chin nearly so far inside the skin
+_OFF_SURFACE = 13.0  # mm. An aligner can put a point of the jaw nearly so far from the skin
 _LEAST_AGREEMENT = 0.6
 
 
@@ -64,6 +64,8 @@ def landmarks_of(renders: Renders, found: Floats, head: Floats, aligner: Aligner
     # The steeper side's, so that an edge or a fold counts as steep.
     slopes = np.abs(_slopes(renders.depths, found, _SLOPE_OVER)).max(axis=0)
     points, agreeing = estimate_points(Sightings(axes, places, slopes), np.random.default_rng(0))
+    model = aligner.model.shape_model
+    points = _onto_surface(points, model.normals[: len(points)], renders)
 
     seen = points @ renders.cameras[..., :3].mT + shifts
     slopes = _slopes(renders.depths, seen[..., :2], _NORMAL_OVER).mean(axis=0)
@@ -71,7 +73,6 @@ def landmarks_of(renders: Renders, found: Floats, head: Floats, aligner: Aligner
     # A view counts the more, the more squarely it sees the surface.
     tilts *= agreeing[..., None] / (tilts**2).sum(axis=2, keepdims=True) ** 2
     normals = np.nansum(tilts @ axes, axis=0)
-    model = aligner.model.shape_model
     normals += 1e-3 * model.normals[: len(normals)]
     back = np.linalg.inv(head)
     normals = normals @ back[:3, :3].T
@@ -83,6 +84,27 @@ def landmarks_of(renders: Renders, found: Floats, head: Floats, aligner: Aligner
     fault, unsure = _fault(points, holes, agreeing, sighted, names)
     points[unsure] = np.nan
     return Landmarks(points @ back[:3, :3].T + back[:3, 3], normals, points, fault)
+
+
+def _onto_surface(points: Floats, normals: Floats, renders: Renders) -> Floats:
+    """Move the (N,3) points that float just above the skin down onto it.
+
+    An aligner may put a point in the air in every view alike, as over a low bridge of the nose.
+    The view that faces a point most squarely tells how far below it the skin is.
+    """
+    sights = renders.cameras[:, 2, :3] / PIXELS_PER_MM
+    squarest = (sights @ normals.T).argmin(axis=0)
+    seen = points @ renders.cameras[..., :3].mT + renders.cameras[:, None, :, 3]
+    heights = (_nearest_depths(renders.depths, seen) - seen[..., 2]) / PIXELS_PER_MM
+    heights = heights[squarest, np.arange(len(points))]
+    floating = (heights > 0) & (heights < _OFF_SURFACE)
+    return np.where(floating[:, None], points + heights[:, None] * sights[squarest], points)
+
+
+def _nearest_depths(depths: Floats, seen: Floats) -> Floats:
+    """(V,N): the depth of the nearest surface close round each point, in each view."""
+    steps = _HOLE_OVER * PIXELS_PER_MM * np.array([*product((-1, 0, 1), repeat=2)])
+    return np.asarray(np.fmin.reduce([_depths_at(depths, seen[..., :2] + step) for step in steps]))
 
 
 def _depths_at(depths: Floats, places: Floats) -> Floats:
@@ -116,9 +138,7 @@ def _gaps(depths: Floats, seen: Floats) -> Floats:
 
 def _seen_through(depths: Floats, seen: Floats, agreeing: Flags) -> Flags:
     """(N,): where most views that see a point see no surface near it, but what lies behind."""
-    steps = _HOLE_OVER * PIXELS_PER_MM * np.array([*product((-1, 0, 1), repeat=2)])
-    nearest = np.fmin.reduce([_depths_at(depths, seen[..., :2] + step) for step in steps])
-    through = ~(nearest < seen[..., 2] + _HOLE * PIXELS_PER_MM)
+    through = ~(_nearest_depths(depths, seen) < seen[..., 2] + _HOLE * PIXELS_PER_MM)
     return np.asarray((through & agreeing).sum(axis=0) > 0.4 * agreeing.sum(axis=0))
 
 

@@ -16,13 +16,13 @@ from pifa.evaluation.measuring import measure
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.windows import FRAME
 from pifa.model import Model, unpack_shapes
-from pifa.models import find_model
+from pifa.models import OPEN_MODEL, find_model
 from pifa.readers.labels import Data, read_labels
 from pifa.readers.labels.labels import Labels
 from pifa.readers.schemes import read_scheme
 from pifa.storage.archive import blaming_model, read_archive
 from pifa.training.asm.views import train_asm
-from pifa.training.cards import inherited_card
+from pifa.training.cards import model_card
 from pifa.training.checkpoints import checkpoint_files
 from pifa.training.data.checks import check_counts
 from pifa.training.data.matching import Layout, find_layout, suits
@@ -37,7 +37,6 @@ Source = str | os.PathLike[str]
 
 # A new model has seen few of the things that a detector takes for faces, so it gets fewer.
 _THRESHOLD = 0.8
-_UNENCUMBERED = "open"  # its terms, which the new model inherits, allow commercial use
 
 
 def train(
@@ -78,10 +77,10 @@ def train(
         raise OptionError("a shape model cannot go with a scheme, nor with a network to fine-tune")
     rng, labels = np.random.default_rng(seed), read_labels(data, images)
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "the labels"
-    base = _model(_UNENCUMBERED if start is None else start)
+    base = _model(OPEN_MODEL if start is None else start)
     if base.method != "network":
         raise ModelError(f"{start}: is a {base.method} model, and only a network can be fine-tuned")
-    teacher = base if base.scheme == Scheme.built_in(BUILT_IN) else _model(_UNENCUMBERED)
+    teacher = base if base.scheme == Scheme.built_in(BUILT_IN) else _model(OPEN_MODEL)
     finder = base if detector is None else _model(detector)
     layout, shape_card = (None, None) if shape_model is None else _own_shapes(shape_model)
     given = layout.scheme if layout else None if scheme is None else read_scheme(scheme)
@@ -101,7 +100,7 @@ def train(
     log.info("Training on %d faces, and measuring on %d.", len(learned.images), held.sum())
 
     origin = None if start is None else base.cascade
-    checkpoint = checkpoint_files(checkpoints, settings, layout, learned, origin)
+    checkpoint = checkpoint_files(checkpoints, settings, layout, learned, non_faces, origin)
 
     core: Cascade | Asm
     if method == "asm":
@@ -119,7 +118,7 @@ def train(
 
     parts = {"starting weights": base.card} if start is not None else {}
     parts |= {"shape model": shape_card or teacher.card, "detector": finder.card}
-    card = inherited_card(Path(source).name, len(learned.images), settings._asdict(), parts)
+    card = model_card(Path(source).name, len(learned.images), settings._asdict(), parts)
     own = finder.detector if start is not None else Detector(finder.detector.network, _THRESHOLD)
     model = Model(layout.scheme, core, own, card)
     if held.any():
