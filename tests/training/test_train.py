@@ -11,7 +11,12 @@ from pifa.geometry.fitted import fitted_shapes, projected
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.surface import surface
+from pifa.readers.meshes import read_mesh
+from pifa.scans.orienting import view_box, view_camera
+from pifa.scans.render import render
+from pifa.storage.locks import locked
 from pifa.training.asm import views as asm
+from pifa.training.checkpoints import checkpoint_files
 from pifa.training.data.placing import extended_model, infer_mirror, place_points
 from pifa.training.features import presets, run
 
@@ -97,14 +102,29 @@ def test_a_network_is_fine_tuned_to_an_own_scheme(labelled, unseen):
     assert pifa.train(data, start=model, steps=2).scheme == model.scheme
 
 
+def test_fine_tuning_on_frontal_faces_keeps_the_answers_on_profiles(labelled, bust, tmp_path):
+    bust[0].export(tmp_path / "head.glb")
+    head, before = read_mesh(tmp_path / "head.glb"), pifa.Aligner("open")
+    after = pifa.Aligner(pifa.train(labelled, start="open", steps=60, validation=0))
+    for yaw in (-80, -65, 65, 80):
+        image, _ = render(head, view_camera(np.eye(4), yaw, 0), 256)
+        (old,), (new,) = (
+            aligner(image, [view_box(bust[1], yaw, 0)]) for aligner in (before, after)
+        )
+        assert abs(old.pose.yaw - yaw) < 15 and abs(new.pose.yaw - old.pose.yaw) < 3
+        assert np.linalg.norm(new.points - old.points, axis=1).mean() < 2.5
+        assert new.score > old.score - 0.05
+
+
 def test_a_network_trains_from_nothing(labelled, unseen):
     model = pifa.train(labelled, "network", steps=120)
     assert model.method == "network" and pifa.evaluate(model, unseen).nme < 5
 
 
 def test_an_interrupted_run_resumes_and_spares_the_old_model(
-    labelled, unseen, write_pts, tmp_path, monkeypatch
+    labelled, unseen, write_pts, tmp_path, monkeypatch, caplog
 ):
+    caplog.set_level(logging.INFO, "pifa")
     folder, output, learned = write_pts(tmp_path / "set", *labelled), tmp_path / "m.pifa", []
     output.write_bytes(b"old")
     command = ["train", str(folder), "-o", str(output), "--overwrite"]
@@ -122,6 +142,7 @@ def test_an_interrupted_run_resumes_and_spares_the_old_model(
     assert CliRunner().invoke(app, command).exit_code == 130 and output.read_bytes() == b"old"
     result = CliRunner().invoke(app, command)
     assert result.exit_code == 0 and "held-out faces" in result.stderr
+    assert caplog.text.count("Resuming from") == 1 and "not used" not in caplog.text
     assert learned == [0, 1, 2, 2, 3] and sorted(p.name for p in tmp_path.iterdir()) == [
         "m.pifa",
         "set",
@@ -129,6 +150,21 @@ def test_an_interrupted_run_resumes_and_spares_the_old_model(
     assert str(tmp_path) not in json.dumps(pifa.Model.load(output).card)
     unbroken, other = (pifa.evaluate(pifa.train(folder, seed=seed), unseen).nme for seed in (0, 1))
     assert pifa.evaluate(output, unseen).nme == pytest.approx(unbroken, abs=1e-4) != other
+
+
+@pytest.mark.parametrize("command", ["train", "shape-model"])
+def test_two_runs_do_not_write_one_output(tmp_path, command):
+    with locked(output := tmp_path / "model.pifa"):
+        result = CliRunner().invoke(app, [command, str(tmp_path), "-o", str(output)])
+    assert isinstance(result.exception, pifa.OutputError) and "another" in str(result.exception)
+
+
+def test_checkpoints_of_another_run_are_named_and_not_used(tmp_path, caplog):
+    first = checkpoint_files(tmp_path, "data", 0)("linear")
+    first.touch()
+    assert checkpoint_files(tmp_path, "data", 0)("linear") == first and not caplog.text
+    assert not checkpoint_files(tmp_path, "data", 1)("linear").exists()
+    assert "They are not used" in caplog.text
 
 
 def test_labels_that_no_face_fits_are_listed_and_left_out(aligner, labelled, rng, caplog):

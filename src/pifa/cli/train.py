@@ -54,36 +54,38 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model on your own labelled faces. An interrupted run goes on when it is run again."""
-    check_output(output, overwrite)
-    explain_compiling()
     import pifa
+    from pifa.storage.locks import locked
 
     checkpoints = output.with_name(f"{output.name}.checkpoints")
-    try:
-        with training_progress() as progress:
-            model = pifa.train(
-                data,
-                method,
-                scheme=scheme,
-                start=start,
-                shape_model=shape_model,
-                detector=detector,
-                preset=preset,
-                images=images,
-                validation=validation,
-                steps=steps,
-                seed=seed,
-                checkpoints=checkpoints,
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        say("interrupted. Run the same command again to go on.")
-        raise typer.Exit(130) from None
-    model.save(output)
-    for file in checkpoints.glob(f"*{CHECKPOINT_SUFFIX}"):
-        file.unlink()
-    with suppress(OSError):  # anything else in it is the user's
-        checkpoints.rmdir()
+    check_output(output, overwrite)
+    with locked(output):
+        explain_compiling()
+        try:
+            with training_progress() as progress:
+                model = pifa.train(
+                    data,
+                    method,
+                    scheme=scheme,
+                    start=start,
+                    shape_model=shape_model,
+                    detector=detector,
+                    preset=preset,
+                    images=images,
+                    validation=validation,
+                    steps=steps,
+                    seed=seed,
+                    checkpoints=checkpoints,
+                    progress=progress,
+                )
+        except KeyboardInterrupt:
+            say("interrupted. Run the same command again to go on.")
+            raise typer.Exit(130) from None
+        model.save(output)
+        for file in checkpoints.glob(f"*{CHECKPOINT_SUFFIX}"):
+            file.unlink()
+        with suppress(OSError):  # anything else in it is the user's
+            checkpoints.rmdir()
     measured = model.card["measured"].get("validation")
     say(
         f"wrote {output}."

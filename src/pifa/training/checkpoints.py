@@ -1,6 +1,7 @@
 """Where a run keeps its state, so that only the same run goes on from it."""
 
 import hashlib
+import logging
 import os
 import pickle
 from collections.abc import Callable, Iterator
@@ -13,24 +14,40 @@ from pifa.errors import OutputError
 from pifa.models import CHECKPOINT_SUFFIX
 from pifa.storage.files import make_folder
 
+log = logging.getLogger(__name__)
 
-def checkpoint_files(
-    folder: str | os.PathLike[str] | None, *run: object
-) -> Callable[[str], Path | None]:
-    """Each stage's file. Its name depends on `run`: all the settings and the data."""
+CheckpointFiles = Callable[[str], Path | None]
+"""Gives the checkpoint file of the stage that it is named, or None if a run keeps none."""
+
+
+def checkpoint_files(folder: str | os.PathLike[str] | None, *run: object) -> CheckpointFiles:
+    """Name each stage's file after a hash of `run`, which holds all the options and the data."""
     if folder is None:
         return lambda _: None
     make_folder(Path(folder))
-    digest = hashlib.sha256()
-    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=5)
-    pickler.fast = True  # by value alone, and with no copy kept of what was written
-    pickler.dump((version("pifa"), run))
-    return lambda stage: Path(folder, f"{digest.hexdigest()[:12]}-{stage}{CHECKPOINT_SUFFIX}")
+    prefix = _fingerprint((version("pifa"), run))
+    if any(not file.name.startswith(prefix) for file in Path(folder).glob(f"*{CHECKPOINT_SUFFIX}")):
+        log.warning(
+            "%s: holds checkpoints of other data, options or another version. They are not used.",
+            folder,
+        )
+    return lambda stage: Path(folder, f"{prefix}-{stage}{CHECKPOINT_SUFFIX}")
 
 
 @contextmanager
 def resuming(checkpoint: Path) -> Iterator[None]:
+    """Wrap the reading of a checkpoint, to say that the run resumes or that the file is damaged."""
     try:
         yield
     except Exception as error:  # NumPy's and PyTorch's readers share no narrower base
         raise OutputError(f"{checkpoint}: is damaged. Delete it to start again") from error
+    log.info("Resuming from %s.", checkpoint)
+
+
+def _fingerprint(value: object) -> str:
+    digest = hashlib.sha256()
+    pickler = pickle.Pickler(SimpleNamespace(write=digest.update), protocol=5)
+    # Without its memo, pickle writes equal values alike and keeps no copy of the photos.
+    pickler.fast = True
+    pickler.dump(value)
+    return digest.hexdigest()[:12]
