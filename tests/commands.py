@@ -1,14 +1,18 @@
 """Running the command, and making its inputs."""
 
+import io
 import json
+import logging
 import os
 import shutil
 import subprocess
 import sys
 from fractions import Fraction
 from pathlib import Path
+from unittest import mock
 
 import av
+import pytest
 
 
 def command(*arguments):
@@ -52,3 +56,29 @@ def write_video(path, frames, times=None, codec="libx264", prepare=None, **optio
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return Path(path)
+
+
+def call(*arguments, stdin=b""):
+    """As `run`, but in this process, which is ten times as quick. It suits jobs without workers."""
+    from pifa.cli import _run_command
+
+    streams = [io.TextIOWrapper(io.BytesIO(content), "utf-8") for content in (stdin, b"", b"")]
+    with (
+        mock.patch.multiple(sys, stdin=streams[0], stdout=streams[1], stderr=streams[2]),
+        mock.patch.object(sys, "argv", ["pifa", *map(str, arguments)]),
+        mock.patch.object(logging.getLogger("pifa"), "handlers", []),
+        mock.patch("pifa.cli.jobs.start_runtime"),
+        pytest.raises(SystemExit) as ending,
+    ):
+        _run_command()
+    for stream in streams:
+        stream.seek(0)
+    return subprocess.CompletedProcess(
+        arguments, ending.value.code, streams[1].read(), streams[2].read()
+    )
+
+
+def contents(folder):
+    """Of the files in and below it, less the hidden ones."""
+    files = (path for path in Path(folder).rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

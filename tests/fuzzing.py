@@ -23,23 +23,18 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 import trimesh
-from commands import write_video
+from commands import call, write_video
 from photos import PORTRAIT
 from PIL import Image
 from scipy.io import savemat
 
 import pifa
-from pifa.batch.resume import resume_point
-from pifa.batch.sources import Source
-from pifa.batch.work import Job, Settings
-from pifa.geometry.scheme import Scheme
 from pifa.readers.box_files import BoxFile
 from pifa.readers.images import read_image
 from pifa.readers.meshes import read_mesh
 from pifa.readers.schemes import read_scheme
 from pifa.readers.shapes import read_shapes
 from pifa.scans.render import render
-from pifa.writers.writer import choose_format
 
 ODD_VALUES = [
     None, True, 0, -1, 1, 2, 7, 68, 255, 512, 2**31, 2**63, 10**400, 0.5, -0.5, 1e-30, 1e30, 1e308,
@@ -236,10 +231,19 @@ def use_model(name):
     pifa.draw(photo, found + tracker.update(photo) + tracker.update(photo))
 
 
-def use_output(name):
-    kind = "openface" if "openface" in name else None
-    format = choose_format(Path(name), kind, Scheme.built_in("ibug68"), False)
-    return resume_point(Job(Settings("default", "", 40), format), [Source("a.png", "a")] * 2)
+def record_files():
+    PHOTO.save("a.png")
+    call("align", "a.png", "-o", "done.csv")
+    return {name: Path(name).read_bytes() for name in ["done.csv", ".done.csv.pifa-job"]}
+
+
+def use_record(_):
+    kept = {path: path.read_bytes() for path in Path().glob("*done.csv*")}
+    done = call("align", "a.png", "-o", "done.csv", "--resume")
+    for path, content in kept.items():
+        path.write_bytes(content)
+    if done.returncode:
+        raise pifa.OutputError(done.stderr)
 
 
 TARGETS = {
@@ -254,9 +258,10 @@ TARGETS = {
     "video": (video_files, lambda name: list(pifa.read_video(name, 1))),
     "mesh": (mesh_files, use_mesh),
     "model": (model_files, use_model),
-    "resume": (
-        lambda: written("a.jsonl") | written("a.csv") | written("openface.csv", "openface"),
-        use_output,
+    "resume": (record_files, use_record),
+    "results": (
+        lambda: written("a.jsonl") | written("a.csv") | written("a.parquet"),
+        lambda name: list(pifa.read_results(name)),
     ),
 }
 

@@ -5,6 +5,7 @@ import pifa
 
 # As docs/architecture.md lists them.
 ORDER = [
+    "version",
     "errors",
     "arrays",
     "extras",

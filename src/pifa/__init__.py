@@ -14,6 +14,7 @@ from pifa.errors import (
     PifaError,
     VideoError,
 )
+from pifa.version import VERSION
 
 if TYPE_CHECKING:
     from pifa.aligner import Aligner
@@ -27,11 +28,14 @@ if TYPE_CHECKING:
     from pifa.training.train import train
     from pifa.writers.crops import Crop, crop
     from pifa.writers.drawing import draw
+    from pifa.writers.format import Result
+    from pifa.writers.read_back import read_results
     from pifa.writers.writer import Writer
 
 # ONNX Runtime starts a telemetry uploader when it is first imported, unless this is set by then.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+__version__ = VERSION
 __all__ = [
     "Aligner",
     "BoxError",
@@ -47,6 +51,7 @@ __all__ = [
     "OutputError",
     "PifaError",
     "Pose",
+    "Result",
     "Tracker",
     "VideoError",
     "Writer",
@@ -54,6 +59,7 @@ __all__ = [
     "draw",
     "evaluate",
     "read_labels",
+    "read_results",
     "read_video",
     "train",
 ]
@@ -67,12 +73,14 @@ _HOMES = {
     "Labels": "readers.labels.labels",
     "Model": "model",
     "Pose": "face",
+    "Result": "writers.format",
     "Tracker": "tracking.tracker",
     "Writer": "writers.writer",
     "crop": "writers.crops",
     "draw": "writers.drawing",
     "evaluate": "evaluation.measuring",
     "read_labels": "readers.labels",
+    "read_results": "writers.read_back",
     "read_video": "readers.video",
     "train": "training.train",
 }

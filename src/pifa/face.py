@@ -1,13 +1,14 @@
 """The one result type."""
 
 import math
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers
-from pifa.errors import OptionError
+from pifa.errors import ModelError, OptionError
 from pifa.geometry.scheme import FROM_68, Scheme
 
 # Built-in points: two corners, the upper edge, and the lower edge opposite it.
@@ -98,10 +99,13 @@ class Face:
         return np.asarray(FROM_68[count][:, used] @ getattr(face, field)[places])
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields, less `scheme` and `built_in`, as plain lists and numbers."""
+        """The fields, less `scheme` and `built_in`, and the openings, as lists and numbers."""
         pose = {name: np.asarray(value).tolist() for name, value in asdict(self.pose).items()}
         arrays = {name: getattr(self, name).tolist() for name in ARRAYS}
-        return {"score": self.score, "id": self.id, "view": self.view, "pose": pose, **arrays}
+        fields = {"score": self.score, "id": self.id, "view": self.view, "pose": pose, **arrays}
+        with suppress(ModelError):  # a face that was read from a file may lack the points
+            fields |= {"eye_opening": list(self.eye_opening), "mouth_opening": self.mouth_opening}
+        return fields
 
     def _opening(self, outline: tuple[int, ...]) -> float:
         face, places = self._find(outline, "an opening")

@@ -1,3 +1,5 @@
+import errno
+import io
 import os
 import resource
 import signal
@@ -13,17 +15,17 @@ import numpy as np
 import pandas
 import psutil
 import pytest
-from commands import command, lines, put, run, write_video
+from commands import call, command, contents, lines, put, run, write_video
 from distributed import Client
-from PIL import Image
+from PIL import Image, ImageFilter
 
 import pifa
+from pifa.batch.job import Entry, FaceOptions, Job
 from pifa.batch.ordered import in_order
-from pifa.batch.resume import resume_point
-from pifa.batch.sources import Source, Sources
-from pifa.batch.work import Entry, Job, Settings
+from pifa.batch.source import Source
 from pifa.geometry.scheme import Scheme
-from pifa.writers.writer import choose_format
+from pifa.writers.choosing import choose_format
+from pifa.writers.format import Encoded
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -67,14 +69,6 @@ def started(*arguments, until):
     return process
 
 
-def contents(folder):
-    return {
-        str(path.relative_to(folder)): path.read_bytes()
-        for path in Path(folder).rglob("*")
-        if path.is_file()
-    }
-
-
 def test_workers_and_a_list_on_stdin_keep_the_order(collection, unbroken):
     names = "".join(f"{path}\r\n\n" for path in sorted(collection.glob("2*")))
     assert unbroken.endswith(run("align", "-", "--jobs", 3, stdin=names).stdout.encode())
@@ -86,15 +80,34 @@ def test_a_stopped_job_resumes_to_the_same_output(collection, unbroken, blow):
     process = started(*arguments, until="out/a.jsonl")
     (os.killpg if blow == signal.SIGINT else os.kill)(process.pid, blow)
     assert "Traceback" not in process.communicate(timeout=20)[1]  # which also waits for the workers
-    assert "exists" in run(*arguments).stderr
-    assert "other options" in run(*arguments, "--resume", "--min-face", 50).stderr
+    assert "exists" in call(*arguments).stderr
+    assert "other options" in call(*arguments, "--resume", "--min-face", 50).stderr
     assert "1 error, with" in run(*arguments, "--resume").stderr
     assert contents("out") == {"a.jsonl": unbroken}
+    assert [path.name for path in Path("out").glob(".*")] == [".a.jsonl.pifa-job"]
+
+
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+def test_no_signal_costs_a_document_what_was_done(collection, blow):
+    arguments = "align", collection, "-o", "a.parquet", "--jobs", 1
+    process = started(*arguments, until=".a.parquet.pifa-results")
+    if blow == signal.SIGHUP:
+        process.stderr.close()  # as the terminal has
+    while process.poll() is None:  # an impatient user's
+        process.send_signal(blow)
+        time.sleep(0.003)
+    if blow == signal.SIGINT:
+        assert "Traceback" not in process.stderr.read()
+    if blow != signal.SIGKILL:
+        assert process.returncode == 130 and len(pandas.read_parquet("a.parquet")) > 20
+    assert "files done before" in call(*arguments, "--resume").stderr
+    table = pandas.read_parquet("a.parquet")
+    assert (table.source.nunique(), table.face.count()) == (304, 338)
 
 
 def test_crops_resume_after_a_full_disk(collection):
     def fill():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, 25_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
 
     run("crop", collection, "-o", "whole")
     names = [str(path) for path in sorted(collection.iterdir())]
@@ -113,32 +126,6 @@ def test_crops_resume_after_a_full_disk(collection):
     whole = contents("whole")
     whole["index.csv"] = whole["index.csv"].replace(f"{collection}/".encode(), b"")
     assert contents("cut") == whole and len(whole) == 339
-
-
-@pytest.mark.parametrize("format", ["jsonl", "csv", "openface"])
-def test_an_output_may_be_cut_anywhere(collection, format, rng):
-    inputs = [str(path) for path in sorted(collection.iterdir())[:7] for _ in range(2)]
-    run("align", *inputs, "-o", "a", "--format", format)
-    whole, chosen = (
-        Path("a").read_bytes(),
-        choose_format(Path("a"), format, Scheme.built_in("ibug68"), False),
-    )
-    job, sources = Job(Settings("", "", 40), chosen), Sources(inputs, [], True, False, None)
-    starts = {}
-    for cut in [*range(0, len(whole), 997), len(whole)]:
-        Path("a").write_bytes(whole[:cut])
-        done, _, keep, _ = resume_point(job, sources)
-        assert keep <= cut and starts.setdefault(done, keep) in (keep, 0)
-    assert max(starts) == len(inputs) - 1
-    for cut in rng.integers(len(whole)), 3:
-        Path("a").write_bytes(whole[:cut])
-        run("align", *inputs, "-o", "a", "--format", format, "--resume")
-        assert Path("a").read_bytes() == whole
-    assert (
-        "cannot be resumed"
-        in run("align", *inputs[2:], "-o", "a", "--format", format, "--resume").stderr
-    )
-    assert Path("a").read_bytes() == whole
 
 
 def test_a_killed_worker_loses_nothing(collection, unbroken):
@@ -161,19 +148,19 @@ def test_only_the_file_that_kills_workers_fails():
             if any(source.path == "7" for source in task):
                 future.set_exception(ChildProcessError())
             else:
-                future.set_result([[Entry(source.path.encode(), 0, None)] for source in task])
+                future.set_result([[Entry(Encoded(source.path.encode()), 0)] for source in task])
             return future
 
-    job = Job(Settings("", "", 40), choose_format(None, None, Scheme.built_in("ibug68"), False))
+    job = Job(FaceOptions("", "", 40), choose_format(None, None, Scheme.built_in("ibug68"), False))
     found = [
         entry
-        for own in in_order(
+        for _, entries in in_order(
             job, (Source(str(i), "") for i in range(50)), 5, Mortal(), Path(), print
         )
-        for entry in own
+        for entry in entries
     ]
     assert "crashed" in found.pop(7).error
-    assert [int(entry.data) for entry in found] == [i for i in range(50) if i != 7]
+    assert [int(entry.encoded.data) for entry in found] == [i for i in range(50) if i != 7]
 
 
 def test_dask_loses_and_doubles_nothing_when_a_worker_is_killed(collection, unbroken):
@@ -208,10 +195,19 @@ def test_dask_loses_and_doubles_nothing_when_a_worker_is_killed(collection, unbr
         cluster[1].kill()
         assert process.communicate(timeout=120)[1].endswith("1 error\n")
         assert Path("a.jsonl").read_bytes() == unbroken
+
+        job = "align", *[collection] * 4, "-o", "b.jsonl", "--scheduler", address
+        process = started(*job, until="b.jsonl")
+        cluster[2].kill()
+        assert any("no worker is left" in line for line in process.stderr)
+        cluster[0].kill()
+        message = process.communicate(timeout=60)[1]
+        assert "Traceback" not in message and "Exception" not in message, message
+        assert process.returncode == 1 and "the scheduler is gone" in message
     finally:
-        for own in cluster:
-            own.kill()
-            own.wait()
+        for member in cluster:
+            member.kill()
+            member.wait()
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -224,10 +220,20 @@ def test_a_closed_pipe_ends_the_command_quietly(collection, jobs):
     assert process.stderr.read() == b"" and process.wait() == 141
 
 
+def test_a_closed_pipe_on_windows_is_no_fault(portrait_path, monkeypatch):
+    class Closed(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr("pifa.writers.output.Output._open_stream", lambda *_: Closed())
+    done = call("align", portrait_path)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
 def test_a_video_gives_a_line_a_frame_and_a_drawing_that_browsers_play(pair):
     times = [0, 0.1, 0.15, 0.4]
     write_video("clip.mkv", [pair, pair * 0, pair, pair], times)
-    found = lines(run("align", "clip.mkv", "--draw", "drawn.mp4"))
+    found = lines(call("align", "clip.mkv", "--draw", "drawn.mp4"))
     assert [(line["frame"], line["time"]) for line in found] == list(enumerate(times))
     assert [sorted(face["id"] for face in line["faces"]) for line in found] == [
         [0, 1],
@@ -246,7 +252,7 @@ def test_a_video_gives_a_line_a_frame_and_a_drawing_that_browsers_play(pair):
 def test_no_two_photos_share_a_label_file(pair):
     for name in "a.jpg", "a.png", "b.jpg", "b_2.jpg", "c.jpg":
         Image.fromarray(pair).save(name)
-    assert run("align", ".", "-o", ".", "--format", "pts").returncode == 0
+    assert call("align", ".", "-o", ".", "--format", "pts").returncode == 0
     names = ["a.jpg", "a.png", "b.jpg", "b_2", "c"]
     assert {path.stem for path in Path().glob("*.pts")} == {
         *names,
@@ -265,7 +271,7 @@ def test_crop_takes_boxes_and_filters(pair, aligner):
     Image.fromarray(pair).save("a.png")
     boxes = [face.box.tolist() for face in aligner(pair)] + [[480, 0, 510, 30]]
     Path("boxes.json").write_text(f'{{"a.png": {boxes}}}')
-    run(
+    call(
         "crop",
         "a.png",
         "--boxes",
@@ -284,35 +290,28 @@ def test_crop_takes_boxes_and_filters(pair, aligner):
     assert Image.open("out/a_2.png").size == (64, 64)
     nose = index.loc[1, "m00":"m12"].to_numpy(float).reshape(2, 3) @ (32, 41, 1)
     assert np.abs(nose - aligner(pair)[1].points[30]).max() < 6
-    assert "names none" in run("align", "out/a_2.png", "--boxes", "boxes.json").stderr
+    assert "names none" in call("align", "out/a_2.png", "--boxes", "boxes.json").stderr
 
 
-def test_a_finished_output_is_not_resumed_with_another_model(portrait_path):
-    put(portrait_path, "a.jpg", "b.jpg")
-    run("align", "a.jpg", "-o", "a.csv")
-    arguments = "align", "a.jpg", "b.jpg", "-o", "a.csv", "--resume"
-    assert "another model" in run(*arguments, "--model", "linear").stderr
-    assert run(*arguments).returncode == 0
-    again = lines(run("align", "a.jpg", "--boxes", "a.csv"))[0]["faces"][0]["box"]
+def test_our_csv_serves_as_boxes(portrait_path):
+    put(portrait_path, "a.jpg")
+    call("align", "a.jpg", "-o", "a.csv")
+    again = lines(call("align", "a.jpg", "--boxes", "a.csv"))[0]["faces"][0]["box"]
     assert np.abs(pandas.read_csv("a.csv").loc[0, "x0":"y1"] - again).max() < 8
 
 
-def test_no_input_is_replaced_and_no_empty_list_wipes_an_output(portrait_path):
-    put(portrait_path, "in/a.jpg", "kept.csv")
-    assert "folder of their own" in run("crop", "in/a.jpg", "-o", "in", "--overwrite").stderr
-    assert "no file" in run("align", "-", "-o", "kept.csv", "--overwrite").stderr
-    assert (
-        Path("in/a.jpg").read_bytes() == Path("kept.csv").read_bytes() == portrait_path.read_bytes()
-    )
-
-
-def test_names_stay_below_the_given_folder_and_pipes_are_passed_over(portrait_path):
-    put(portrait_path, "in/sub/a.jpg", "in/sub/a.png")
-    os.mkfifo("in/sub/pipe.jpg")
-    assert [own.name for own in Sources(["in"], [], True, True, None)] == ["sub/a.jpg", "sub/a.png"]
+def test_blurred_faces_are_left_out_and_a_margin_shows_more(portrait):
+    Image.fromarray(portrait).save("sharp.png")
+    Image.fromarray(portrait).filter(ImageFilter.GaussianBlur(8)).save("soft.png")
+    call("crop", "sharp.png", "soft.png", "-o", "wide", "--min-sharpness", 0.55, "--margin", 0.25)
+    call("crop", "sharp.png", "-o", "usual")
+    wide, usual = (pandas.read_csv(f"{folder}/index.csv") for folder in ("wide", "usual"))
+    assert wide.file.fillna("").tolist() == ["sharp.jpg", ""]
+    assert wide.sharpness[0] > 0.8 and wide.sharpness[1] < 0.4
+    assert wide.m00[0] == pytest.approx(1.5 * usual.m00[0])
 
 
 def test_a_drawing_that_cannot_be_encoded_stops_no_job(portrait_path):
     write_video("wide.mkv", [np.zeros((16, 17000, 3), np.uint8)] * 2, codec="ffv1")
-    *_, bad, good = lines(run("align", "wide.mkv", portrait_path, "--draw", "out", "--jobs", 1))
+    *_, bad, good = lines(call("align", "wide.mkv", portrait_path, "--draw", "out", "--jobs", 1))
     assert "cannot be encoded" in bad["error"] and good["faces"] and len(contents("out")) == 1

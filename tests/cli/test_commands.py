@@ -1,11 +1,18 @@
 import json
+import shlex
+import signal
+import subprocess
+import time
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
-from commands import lines, put, run
+from commands import call, command, lines, put, run
 from PIL import Image
 
+import pifa
 from pifa.writers.drawing import HIDDEN, VISIBLE, draw
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -19,6 +26,8 @@ def test_align_prints_every_field(aligner, portrait_path):
     assert line == {"source": str(portrait_path), "width": 512, "height": 600, "error": None}
     for name in ("points", "contour_points", "points_3d", "shape", "visibility", "box", "score"):
         np.testing.assert_allclose(record.pop(name), getattr(face, name), atol=0.006)
+    for name in ("eye_opening", "mouth_opening"):
+        np.testing.assert_allclose(record.pop(name), getattr(face, name), atol=1e-3)
     for name in ("rotation", "yaw", "pitch", "roll"):
         np.testing.assert_allclose(record["pose"].pop(name), getattr(face.pose, name), atol=1e-3)
     assert record == {
@@ -58,17 +67,17 @@ def test_folders_are_searched_in_order_without_strays(portrait_path):
 def test_drawings_replace_neither_inputs_nor_each_other(portrait_path):
     put(portrait_path, "a/x.jpg", "a/x-2.jpg", "b/x.jpg")
     for _ in range(2):  # the second run finds its own drawings, and adds none
-        assert run("align", "a/x.jpg", "--draw", "a").returncode == 0
+        assert call("align", "a/x.jpg", "--draw", "a").returncode == 0
     assert Path("a/x.jpg").read_bytes() == portrait_path.read_bytes()
     assert sorted(path.name for path in Path("a").iterdir()) == ["x-2.jpg", "x-3.jpg", "x.jpg"]
-    run("align", "a/x.jpg", "b", "--draw", "out")
+    call("align", "a/x.jpg", "b", "--draw", "out")
     assert sorted(map(str, Path("out").rglob("*.jpg"))) == ["out/a/x.jpg", "out/b/x.jpg"]
 
 
 def test_drawings_show_visibility_and_are_not_read_back(aligner, portrait):
     Image.fromarray(portrait).save("whole.png")
     for _ in range(2):
-        assert len(lines(run("align", ".", "--draw", "drawn"))) == 1
+        assert len(lines(call("align", ".", "--draw", "drawn"))) == 1
     (face,), drawn = aligner(portrait), Image.open("drawn/whole.png")
     seen = face.points[face.visibility >= 0.5].round().tolist()
     assert {drawn.getpixel(tuple(point)) for point in seen} == {VISIBLE}
@@ -97,5 +106,28 @@ def test_models_shows_terms_and_cards():
 
 def test_a_photo_with_a_videos_extension_is_a_photo(portrait_path):
     put(portrait_path, "in/a.mp4")
-    (line,) = lines(run("align", "in"))
+    (line,) = lines(call("align", "in"))
     assert len(line["faces"]) == 1 and "frame" not in line
+
+
+def test_the_version_is_the_packages():
+    assert call("--version").stdout == f"pifa {pifa.__version__}\n" == f"pifa {version('pifa')}\n"
+
+
+def test_an_early_ctrl_c_gives_no_traceback(portrait_path):
+    process = subprocess.Popen(
+        command("align", portrait_path),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
+    )
+    while "numpy" not in Path(f"/proc/{process.pid}/maps").read_text():
+        time.sleep(0.001)
+    process.send_signal(signal.SIGINT)
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 130
+
+
+def test_a_closed_stdout_is_named(portrait_path):
+    line = f"{shlex.join(command('align', portrait_path))} >&-"
+    done = subprocess.run(line, shell=True, stderr=subprocess.PIPE, text=True)
+    assert done.stderr == "pifa: the standard output is closed. Give --output\n"

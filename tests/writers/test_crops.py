@@ -41,6 +41,25 @@ def test_arcface_is_the_usual_fit_and_warp(face, portrait):
     assert np.abs(255 * warp(portrait, usual.inverse, output_shape=(112, 112)) - pixels).mean() < 5
 
 
+@pytest.mark.parametrize(
+    ("size", "ratio", "shift"), [(224, 2, 0), (128, 1, 8), (512, 4, 32), (896, 8, 0)]
+)
+def test_arcface_follows_insightface_at_other_sizes(face, portrait, size, ratio, shift):
+    template = np.multiply(ARCFACE, ratio) + (shift, 0)
+    usual = SimilarityTransform.from_estimate(face.mapped(5, "contour_points"), template)
+    transform = pifa.crop(portrait, face, size=size).transform
+    np.testing.assert_allclose(transform, usual.inverse.params[:2], atol=1e-3)
+
+
+def test_a_margin_surrounds_the_usual_crop(face, portrait):
+    usual, wide = (
+        pifa.crop(portrait, face, size=100),
+        pifa.crop(portrait, face, "arcface", 150, 0.25),
+    )
+    np.testing.assert_allclose(wide.transform @ (25, 25, 1), usual.transform @ (0, 0, 1))
+    assert np.abs(wide.pixels[25:125, 25:125] - usual.pixels.astype(int)).mean() < 3
+
+
 def test_ffhq_follows_its_formula(face, portrait):
     left, right, _, *mouth = face.mapped(5, "contour_points")
     middle = (left + right) / 2
@@ -94,7 +113,7 @@ def test_overhang_is_black_or_reflected(face, portrait, centre):
 
 
 def test_bad_arguments_are_refused(face, portrait):
-    for arguments in ("square",), ("ffhq", 0), ("ffhq", 10**6):
+    for arguments in ("square",), ("ffhq", 0), ("ffhq", 10**6), ("ffhq", 8, -1):
         with pytest.raises(pifa.OptionError):
             pifa.crop(portrait, face, *arguments)
 

@@ -68,7 +68,7 @@ def test_pandas_reads_csv_whose_names_stay_text(written):
 
 
 def test_pandas_reads_parquet_of_several_row_groups(written, monkeypatch):
-    monkeypatch.setattr("pifa.writers.table._GROUP", 2)
+    monkeypatch.setattr("pifa.writers.table._ROW_GROUP", 2)
     faces, table = written("a.parquet"), pandas.read_parquet("a.parquet")
     assert table.source.tolist() == [NAME, NAME, "none.png"] and table.iloc[2, 3:].isna().all()
     np.testing.assert_allclose(table.points[1].reshape(-1, 2), faces[1].points, atol=1e-3)
@@ -77,9 +77,8 @@ def test_pandas_reads_parquet_of_several_row_groups(written, monkeypatch):
 
 def test_openface_columns_are_in_the_cameras_frame(written):
     faces, table = written("a.csv", "openface"), pandas.read_csv("a.csv")
-    assert (
-        table.success.tolist() == [1, 1, 0] and (table.frame == 1).all() and np.isnan(table.x_0[2])
-    )
+    assert table.success.tolist() == [1, 1, 0] and (table.frame == 1).all() and table.x_0[2] == 0
+    assert np.isfinite(table.drop(columns=["source", "error"]).to_numpy(float)).all()
     focal = (500 * 512 / 640 + 500 * 256 / 480) / 2
     for i, face in enumerate(faces):
         np.testing.assert_allclose(columns(table, *"xy")[i], face.contour_points, atol=0.006)
@@ -116,13 +115,37 @@ def test_dlib_trains_on_the_xml(written, pair):
 def test_labels_go_back_into_training(aligner, pair, path, format, orientation):
     stored = Image.fromarray({1: pair, 5: pair.swapaxes(0, 1), 6: np.rot90(pair)}[orientation])
     (exif := Image.Exif())[0x0112] = orientation
-    stored.save(NAME, exif=exif)
+    stored.save(name := '=a "b", 顔.png' if "xml" in path else NAME, exif=exif)
     with pifa.Writer(path, format) as writer:
-        writer.write(NAME, faces := aligner(NAME))
+        writer.write(name, faces := aligner(name))
     labels = pifa.read_labels(path)
     assert np.abs(labels.points - [face.contour_points for face in faces]).max() < (
         0.501 if "xml" in path else 0.01
     )
+
+
+@pytest.mark.parametrize("name", ["Tom & Jerry.png", "a>b.png", """it's "a".png"""])
+def test_a_name_that_dlib_could_not_open_is_refused(written, name):
+    with pytest.raises(pifa.OutputError, match="dlib cannot open"):
+        written("a.xml", name=name)
+
+
+@pytest.mark.parametrize(
+    ("path", "format", "read"),
+    [
+        ("a.csv", None, pandas.read_csv),
+        ("a.csv", "openface", pandas.read_csv),
+        ("a.parquet", None, pandas.read_parquet),
+        ("out", "pts", lambda path: pandas.read_csv(f"{path}/index.csv")),
+        ("a.xml", None, lambda path: pandas.read_xml(path, xpath=".//box", parser="etree")),
+        ("a.json", None, lambda path: pandas.DataFrame(COCO(path).dataset["annotations"])),
+    ],
+)
+def test_every_format_has_the_openings(written, path, format, read):
+    face, row = written(path, format, name="a.png")[1], read(path).iloc[1]
+    eyes = row.get("eye_opening") or (row.eye_opening_right, row.eye_opening_left)
+    expected = *face.eye_opening, face.mouth_opening
+    np.testing.assert_allclose([*eyes, row.mouth_opening], expected, atol=1e-3)
 
 
 def test_nothing_is_overwritten_unasked(written, aligner, pair):

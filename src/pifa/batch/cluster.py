@@ -4,8 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,11 @@ from pifa.errors import OptionError, PifaError
 from pifa.extras import require_extra
 
 log = logging.getLogger(__name__)
+
+_GONE = "the scheduler is gone. What was written is kept, for --resume"
+# In seconds.
+_PATIENCE = 10  # with a scheduler that does not answer
+_RECOUNT_EVERY = 5
 
 
 class ClusterWorkers:
@@ -22,56 +26,61 @@ class ClusterWorkers:
 
     def __init__(self, address: str) -> None:
         require_extra("cluster", "--scheduler")
+        import dask.config
         from distributed import Client
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its faults are raised too
+        # These log each fault, which is raised as well.
+        for name in "distributed", "distributed.client", "tornado", "asyncio":
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+        dask.config.set({"distributed.comm.timeouts.connect": _PATIENCE})
         try:
-            self._client = Client(address, timeout=10, set_as_default=False)
+            self._client = Client(address, timeout=_PATIENCE, set_as_default=False)
         except (OSError, ValueError) as error:
             raise OptionError(f"{address}: no Dask scheduler answers there ({error})") from error
-        self._count, self._counted = 1, -math.inf
-        if not self._client.nthreads():
-            log.info("waiting for a worker to join %s", address)
-            self._client.wait_for_workers(1)
+        self._address, self._threads, self._counted_at = address, -1, -math.inf
 
     @property
     def count(self) -> int:
         """Their threads, counted again now and then, as workers come and go."""
-        if time.monotonic() - self._counted > 5:
-            with _translated():
-                self._count, self._counted = (
-                    max(sum(self._client.nthreads().values()), 1),
-                    time.monotonic(),
-                )
-        return self._count
+        if time.monotonic() - self._counted_at > _RECOUNT_EVERY:
+            with _asking_scheduler():
+                threads = sum(self._client.nthreads().values())
+            if threads == 0 and self._threads != 0:
+                cause = "no worker is left" if self._threads > 0 else "there is no worker yet"
+                log.warning("%s: %s. Waiting for one to join", self._address, cause)
+            self._threads, self._counted_at = threads, time.monotonic()
+        return max(self._threads, 1)
 
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> "_Task":
-        # As one callable, or Dask would search every argument for tasks of its own.
-        with _translated():
-            return _Task(self._client.submit(partial(function, *arguments), pure=False))
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> "_Pending":
+        # As one callable, or Dask would search every argument for tasks to run.
+        with _asking_scheduler():
+            return _Pending(self._client.submit(partial(function, *arguments), pure=False))
 
     def close(self) -> None:
-        self._client.close()
+        with suppress(PifaError), _asking_scheduler():
+            self._client.close()
 
 
-class _Task:
+class _Pending:
     def __init__(self, future: Any) -> None:
         self._future = future
 
     def result(self, timeout: float) -> Any:
-        with _translated():
+        from distributed import KilledWorker
+
+        try:
             return self._future.result(timeout)
+        except KilledWorker as error:
+            raise ChildProcessError from error
+        except Exception as error:
+            if isinstance(error, TimeoutError) or self._future.status == "error":
+                raise  # it is not ready, or the task itself raised this
+            raise PifaError(_GONE) from error
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
-    from distributed import KilledWorker
-    from distributed.client import ClosedClientError
-    from distributed.comm import CommClosedError
-
+def _asking_scheduler() -> Iterator[None]:
     try:
         yield
-    except KilledWorker as error:
-        raise ChildProcessError from error
-    except (CancelledError, ClosedClientError, CommClosedError) as error:
-        raise PifaError("the scheduler is gone. What was written is kept, for --resume") from error
+    except Exception as error:  # what Dask raises depends on the moment at which it died
+        raise PifaError(_GONE) from error

@@ -1,60 +1,73 @@
 """Sources spread over workers, and their entries back in order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
-from pifa.batch.sources import Source
-from pifa.batch.work import Entry, Job, failure, run_task, spooled
+from pifa.batch.job import Entry, Job, failure
+from pifa.batch.source import Source
+from pifa.batch.tasks import run_task, spooled_entries
 from pifa.batch.workers import Pending, Workers
 from pifa.errors import PifaError
 
-_AHEAD = 4  # tasks for each worker, so that none waits while memory stays flat
+Outcomes = Generator[tuple[Source, Iterable[Entry]], None, None]
+"""Each source with its entries, in the order of the inputs."""
+
+_TASKS_AHEAD = 4  # for each worker, so that none waits while memory stays flat
 _MOST_CRASHES = 8  # in a row, after which the files cannot be to blame
+
+
+class _Task(NamedTuple):
+    sources: list[Source]
+    pending: Pending
+    is_retry: bool
 
 
 def in_order(
     job: Job,
     sources: Iterable[Source],
-    chunk: int,
+    images_a_task: int,
     workers: Workers,
     spool: Path,
-    waiting: Callable[[], None],
-) -> Iterator[Iterable[Entry]]:
-    """Each source's entries. A task is one video, or up to `chunk` images.
+    on_wait: Callable[[], None],
+) -> Outcomes:
+    """`on_wait` is called every second in which no source is ready."""
+    groups, crashes = _grouped(sources, images_a_task), 0
+    running: deque[_Task] = deque()
 
-    `waiting` is called every second in which none is ready.
-    """
-    tasks, crashes = _tasks(sources, chunk), 0
-    running: deque[tuple[list[Source], Pending, bool]] = deque()
-
-    def start(task: list[Source], again: bool = False) -> tuple[list[Source], Pending, bool]:
-        return task, workers.submit(run_task, job, task, spool), again
+    def start(group: list[Source], is_retry: bool = False) -> _Task:
+        return _Task(group, workers.submit(run_task, job, group, spool), is_retry)
 
     while True:
-        running.extend(map(start, islice(tasks, max(_AHEAD * workers.count - len(running), 0))))
+        room = max(_TASKS_AHEAD * workers.count - len(running), 0)
+        running.extend(map(start, islice(groups, room)))
         if not running:
             return
-        task, future, again = running.popleft()
+        task = running.popleft()
         try:
-            done = future.result(timeout=1)
+            outcomes = task.pending.result(timeout=1)
         except TimeoutError:
-            running.appendleft((task, future, again))
-            waiting()
+            running.appendleft(task)
+            on_wait()
         except ChildProcessError:
-            if not again:  # one at a time now, to find the file, if a file was to blame
-                running.extendleft(reversed([start([source], again=True) for source in task]))
+            if not task.is_retry:  # one at a time now, to find the file, if a file was to blame
+                retries = [start([source], is_retry=True) for source in task.sources]
+                running.extendleft(reversed(retries))
                 continue
             if (crashes := crashes + 1) == _MOST_CRASHES:
                 raise PifaError("the workers keep dying. Is there memory for so many?") from None
-            yield [failure(job, task[0], f"{task[0].path}: the worker crashed on it, twice")]
+            (source,) = task.sources
+            yield source, [failure(job, source, f"{source.path}: the worker crashed on it, twice")]
         else:
             crashes = 0
-            yield from (spooled(own) if isinstance(own, Path) else own for own in done)
+            for source, outcome in zip(task.sources, outcomes, strict=True):
+                yield source, spooled_entries(outcome) if isinstance(outcome, Path) else outcome
 
 
-def _tasks(sources: Iterable[Source], chunk: int) -> Iterator[list[Source]]:
+def _grouped(sources: Iterable[Source], images_a_task: int) -> Iterator[list[Source]]:
+    """A task is one video, or several images."""
     for are_videos, run in groupby(sources, lambda source: source.is_video):
-        while task := list(islice(run, 1 if are_videos else chunk)):
-            yield task
+        while group := list(islice(run, 1 if are_videos else images_a_task)):
+            yield group

@@ -1,66 +1,150 @@
-"""Where an interrupted job goes on. The output itself tells, so it can never disagree."""
+"""Which inputs an earlier run has done, by its record. All others are done again."""
 
+import os
+import sqlite3
+import zlib
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pifa.batch.sources import Source
-from pifa.batch.work import Job
-from pifa.errors import OptionError, OutputError, blaming
-from pifa.writers.format import Resumable
-
-
-def beside(output: Path, suffix: str) -> Path:
-    """A hidden place that an unfinished job keeps next to its output."""
-    return output.with_name(f".{output.name[:200]}.{suffix}")
+from pifa.batch.job import Job
+from pifa.batch.job_output import FINISHED, RUNNING, blocks, spool_path
+from pifa.batch.source import Source, size_and_time
+from pifa.errors import OutputError, blaming
+from pifa.writers.face_files import FaceFiles
+from pifa.writers.format import Document
+from pifa.writers.record import Record
 
 
 class Resumed(NamedTuple):
-    done: int = 0
-    """Sources."""
-    errors: int = 0
-    keep: int = 0
-    """The bytes of the output that are theirs."""
-    unchecked: bytes = b""
-    """How the next source's results began, if nothing else tells that the options are the same."""
+    is_done: bytearray
+    """For each input, by its position."""
+    changed: int
+    """Inputs that are done again, as they or their faces' files are not what they were."""
+    failed: int
+    """Inputs that are done again, as they had an error or were stopped halfway."""
+    is_final: bool
+    """Whether the output is a finished document, with nothing left to do."""
+
+    @property
+    def done(self) -> int:
+        return self.is_done.count(1)
 
 
-def signature(job: Job) -> str:
-    """What must be the same in both runs."""
-    format = replace(job.format, place=None, overwrite=False, folder=Path())
-    return repr((job.settings._replace(model=""), format))
+def was_killed(output: Path, record: Record) -> bool:
+    """Whether a document's job ended with no chance to write it."""
+    return record.fact("state") == RUNNING and spool_path(output).exists()
 
 
-def refusal(
-    path: Path, cause: object = "it was begun with another model, or other options"
-) -> OutputError:
-    return OutputError(f"{path}: cannot be resumed: {cause}")
+def plan_resume(
+    job: Job, sources: Iterable[Source], record: Record, face_files: FaceFiles | None
+) -> Resumed | None:
+    """Leave only the inputs that are done in the record, uncommitted. None if it starts anew."""
+    output = job.format.file
+    assert output
+    if not (was_killed(output, record) or (output.is_file() and output.stat().st_size)):
+        return None
+    with blaming(output, OutputError, "cannot be resumed"):
+        _check_settings(record.fact("settings"), job.settings())
+        is_final = False
+        if isinstance(job.format, Document):
+            _check_document(output, record)
+            is_final = record.fact("state") == FINISHED
+        if not is_final:
+            results = spool_path(output) if isinstance(job.format, Document) else output
+            if not _check_results(results, job.format.header, record):
+                return None
+        resumed = _match_inputs(sources, record, face_files, is_final)
+        if is_final and not all(resumed.is_done):
+            raise ValueError("it is finished, and this format cannot be added to. Use --overwrite")
+    return resumed
 
 
-def resume_point(job: Job, sources: Iterable[Source]) -> Resumed:
-    """The last source in the output may lack faces or frames, so it is done again."""
-    format, path = job.format, job.format.stream
-    if not (path and isinstance(format, Resumable)) or path.is_char_device():
-        raise OptionError("--resume needs an --output of JSON lines, CSV or a folder of files")
-    if not path.is_file():
-        return Resumed()
-    note = own.read_text("utf-8") if (own := beside(path, "job")).exists() else ""
-    if note not in ("", signature(job)):
-        raise refusal(path)
-    wanted, point, begun, errors, read, checked = iter(sources), Resumed(), 0, 0, 0, 0
+def _check_settings(before: dict[str, Any] | None, now: dict[str, Any]) -> None:
+    if before is None:
+        raise ValueError("there is no record of the job that made it. Use --overwrite")
+    if before["pifa"] != now["pifa"]:
+        raise ValueError(f"it was made by pifa {before['pifa']}, and this is {now['pifa']}")
+    # A model is known by its content, so its file may move.
+    if before["model_sha256"] != now["model_sha256"]:
+        raise ValueError(f"it was made with another model, which was then {before['model']}")
+    if before["boxes_sha256"] != now["boxes_sha256"]:
+        raise ValueError("it was made with other options: --boxes differs")
+    differences = [
+        f"--{name.replace('_', '-')} was {before.get(name)}, and is now {value}"
+        for name, value in now.items()
+        if name != "model" and before.get(name) != value
+    ]
+    if differences:
+        raise ValueError(f"it was made with other options: {'; '.join(differences)}")
+
+
+def _check_document(document: Path, record: Record) -> None:
+    written = record.fact("document")
+    if written and document.exists() and tuple(written) != size_and_time(document):
+        raise ValueError("it was edited since, and the edits would be lost")
+
+
+def _check_results(path: Path, header: bytes, record: Record) -> bool:
+    """Forget the inputs whose results were cut off. Returns whether even the header is left."""
+    edited = ValueError("it was edited since, and the edits would be lost")
     with path.open("rb") as file:
-        with blaming(path, OutputError, "cannot be resumed"):
-            for record in format.records(file):
-                if record.first:
-                    source = next(wanted, None)
-                    if not source or format.spelled(source.path) != record.source:
-                        cause = f"the inputs have {source.path}" if source else "the inputs end"
-                        raise refusal(
-                            path, f"its file {begun + 1} is {record.source}, where {cause}"
-                        )
-                    point, begun = Resumed(begun, errors, read), begun + 1
-                    checked = 0 if note or record.failed else record.length
-                read, errors = read + record.length, errors + record.failed
-        file.seek(point.keep)
-        return point._replace(unchecked=file.read(checked))
+        if not header.startswith(start := file.read(len(header))):
+            raise edited
+        end = len(header)
+        for row in record.rows("SELECT start, length, checksum FROM inputs ORDER BY start"):
+            file.seek(row["start"])
+            checksum, is_cut = 0, False
+            for block in blocks(file, row["length"]):
+                checksum = zlib.crc32(block, checksum)
+                is_cut = block.endswith(b"\0")  # as a power cut leaves the end of a file
+            end = row["start"] + row["length"]
+            if checksum != row["checksum"]:
+                if not (is_cut or file.tell() < end):
+                    raise edited
+                record.run("DELETE FROM inputs WHERE start >= ?", row["start"])
+                return start == header
+        # Only a killed job leaves bytes that it has not recorded.
+        if record.fact("state") != RUNNING and path.stat().st_size > end:
+            raise edited
+    return start == header
+
+
+def _match_inputs(
+    sources: Iterable[Source], record: Record, face_files: FaceFiles | None, is_final: bool
+) -> Resumed:
+    """Give each input that is done its position in this run."""
+    record.run("CREATE TEMP TABLE earlier AS SELECT * FROM inputs")
+    record.run("CREATE INDEX earlier_by_path ON earlier (path)")
+    record.run("DELETE FROM inputs")
+    is_done, changed, failed = bytearray(), 0, 0
+    for source in sources:
+        row = record.first("SELECT rowid, * FROM earlier WHERE path = ?", os.fsencode(source.path))
+        is_done.append(False)
+        if row is None:
+            continue
+        if row["failed"]:
+            failed += 1
+        elif _has_changed(source, row) or (
+            face_files and not face_files.are_all_there(source.path)
+        ):
+            changed += 1
+        else:
+            is_done[-1] = True
+            record.run(
+                "INSERT INTO inputs SELECT ?, path, size, modified_ns, failed, start, length, "
+                "checksum FROM earlier WHERE rowid = ?",
+                source.position,
+                row["rowid"],
+            )
+        record.run("DELETE FROM earlier WHERE rowid = ?", row["rowid"])
+    if lacking := record.first("SELECT path FROM earlier WHERE NOT failed"):
+        path = os.fsdecode(lacking["path"])
+        raise ValueError(f"it has results for {path}, which is not among the inputs")
+    return Resumed(is_done, changed, failed, is_final)
+
+
+def _has_changed(source: Source, row: sqlite3.Row) -> bool:
+    """A file that is missing now, as on an unplugged drive, keeps its results."""
+    now = source.size, source.modified_ns
+    return source.size is not None and now != (row["size"], row["modified_ns"])

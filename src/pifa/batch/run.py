@@ -2,73 +2,107 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-from itertools import chain, islice
+from dataclasses import dataclass
 from pathlib import Path
 
-from pifa.batch.ordered import in_order
-from pifa.batch.resume import Resumed, beside, refusal, signature
-from pifa.batch.sources import Sources
-from pifa.batch.work import Entry, Job, entries, spooled_shares
+from pifa.batch.job import Entry, Job, failure
+from pifa.batch.job_output import FINISHED, STOPPED, JobOutput
+from pifa.batch.ordered import Outcomes, in_order
+from pifa.batch.source import Source
+from pifa.batch.tasks import spooled_shares
+from pifa.batch.work import entries
 from pifa.batch.workers import LocalWorkers, Workers
-from pifa.storage.files import make_folder, writing
-from pifa.writers.writer import opened
+from pifa.errors import UnwritableError
+from pifa.storage.files import make_folder
+from pifa.storage.paths import COMPANION_MARK, companion
+
+_TASKS_A_WORKER = 16  # at least, so that the workers end at about the same time
+_BYTES_A_TASK = 2**24  # of crops, which travel to the main process in memory
 
 
-def run_job(
-    job: Job,
-    sources: Sources,
-    workers: Workers | None,
-    resumed: Resumed | None,
-    tell: Callable[[int, float, Entry | None], None],
-) -> None:
-    """Without `workers`, the work is done here.
+@dataclass
+class Tally:
+    """What this run has written."""
 
-    `tell` hears how many sources are written, how many more are done, and each entry.
-    """
-    done, path = resumed.done if resumed else 0, job.format.stream
-    path = path if path and (path.is_file() or not path.exists()) else None  # not a device
-    left, written = islice(sources, done, None), done
-    with ExitStack() as stack:
-        outcomes: Iterator[Iterable[Entry]] = (
-            stack.enter_context(closing(entries(job, own))) if own.is_video else entries(job, own)
-            for own in left
+    files: int = 0
+    faces: int = 0
+    errors: int = 0
+
+
+@dataclass(frozen=True)
+class Run:
+    job: Job
+    output: JobOutput
+    tally: Tally
+    on_progress: Callable[[float], None]
+    """Is told how many files' worth of work this run has done."""
+    on_error: Callable[[str], None]
+
+    def here(self, sources: Iterable[Source]) -> None:
+        """Do the work in this process."""
+        self._write(self._outcomes_here(sources))
+
+    def on_workers(
+        self, workers: Workers, sources: Iterable[Source], count: int, has_videos: bool
+    ) -> None:
+        images_a_task = 1 + min(
+            count // (_TASKS_A_WORKER * workers.count),
+            _BYTES_A_TASK // max(self.job.format.file_bytes, 1),
+            workers.largest_task - 1,
         )
-        if workers:
-            spool = _spool(path, workers, stack) if sources.videos else Path()
+        with ExitStack() as stack:
+            spool = self._make_spool(workers, stack) if has_videos else Path()
             stack.callback(workers.close)  # before the spool goes
-            chunk = min((sources.count - done) // (16 * workers.count) + 1, workers.largest_task)
 
-            def waiting() -> None:
-                tell(written, spooled_shares(spool) if sources.videos else 0, None)
+            def on_wait() -> None:
+                self.on_progress(self.tally.files + (spooled_shares(spool) if has_videos else 0))
 
-            outcomes = in_order(job, left, chunk, workers, spool, waiting)
-        numbered = ((i, entry) for i, own in enumerate(outcomes, done) for entry in own)
-        # A fault of the model or the options shows in the first entry: the output is untouched.
-        first = list(islice(numbered, 1))
-        if path and resumed and not first[0][1].data.startswith(resumed.unchecked):
-            raise refusal(path)
-        with opened(job.format, resumed.keep if resumed else None) as put:
-            if path:
-                with writing(path):
-                    beside(path, "job").write_text(signature(job), "utf-8")
-            for i, entry in chain(first, numbered):
-                put(entry.data)
-                tell(i, entry.share, entry)
-                written = i + 1
-    if path:
-        beside(path, "job").unlink()
-    tell(sources.count, 0, None)
+            named = map(self.output.named, sources)
+            self._write(in_order(self.job, named, images_a_task, workers, spool, on_wait))
 
+    def _outcomes_here(self, sources: Iterable[Source]) -> Outcomes:
+        for source in map(self.output.named, sources):
+            with closing(entries(self.job, source)) as outcome:
+                yield source, outcome
 
-def _spool(output: Path | None, workers: Workers, stack: ExitStack) -> Path:
-    """Where videos' results wait for their turn. A cluster shares no temporary folder."""
-    within = None if isinstance(workers, LocalWorkers) else Path.cwd()
-    folder = (
-        beside(output, "parts") if output else Path(tempfile.mkdtemp(".parts", ".pifa-", within))
-    )
-    shutil.rmtree(folder, ignore_errors=True)  # what a killed run left
-    make_folder(folder)
-    stack.callback(shutil.rmtree, folder, ignore_errors=True)
-    return folder
+    def _write(self, outcomes: Outcomes) -> None:
+        with closing(outcomes):
+            try:
+                for source, outcome in outcomes:
+                    self._write_source(source, outcome)
+                self.output.close(FINISHED)
+            finally:
+                self.output.close(STOPPED)
+
+    def _write_source(self, source: Source, outcome: Iterable[Entry]) -> None:
+        last = None
+        try:
+            for entry in outcome:
+                self._put(source, entry)
+                last = entry
+        except UnwritableError as error:
+            self._put(source, failure(self.job, source, f"{source.path}: {error}", after=last))
+        self.output.end_source()
+        self.tally.files += 1
+
+    def _put(self, source: Source, entry: Entry) -> None:
+        self.output.put(source, entry)
+        self.tally.faces += entry.faces
+        if entry.error:
+            self.tally.errors += 1
+            self.on_error(entry.error)
+        self.on_progress(self.tally.files + entry.share)
+
+    def _make_spool(self, workers: Workers, stack: ExitStack) -> Path:
+        """Where videos' results wait for their turn. A cluster shares no temporary folder."""
+        if file := self.job.format.file:
+            folder = companion(file, "videos")
+            shutil.rmtree(folder, ignore_errors=True)  # what a killed run left
+            make_folder(folder)
+        else:
+            within = None if isinstance(workers, LocalWorkers) else Path.cwd()
+            folder = Path(tempfile.mkdtemp("videos", COMPANION_MARK, within))
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        return folder

@@ -1,8 +1,12 @@
 """Worker processes on this machine.
 
-Each has a pipe and a thread of its own. When one of `ProcessPoolExecutor`'s dies, all fail.
+Each has its own pipe and thread, so that one which dies takes no other's task with it. The pools
+of libraries are as fast, but do not do that. When a worker of loky 3.7 or of the standard library
+dies, every task fails. Pebble 5.2 breaks when its idle workers are killed. And the workers of both
+work on after a `kill -9` of the main process.
 """
 
+import math
 import multiprocessing
 import os
 import queue
@@ -26,10 +30,11 @@ class Pending(Protocol):
 
 class Workers(Protocol):
     largest_task: int
-    """In images."""
+    """The most images that one task should hold."""
 
     @property
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """How many tasks can run at once."""
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Pending: ...
 
@@ -37,13 +42,13 @@ class Workers(Protocol):
 
 
 def usable_cores() -> int:
-    """A container may see many more than it is given."""
+    """How many this process may use. A container may see many more than it is given."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     with suppress(OSError, ValueError):
         quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, -(-quota // period))
+        cores = min(cores, math.ceil(quota / period))
     return cores
 
 
@@ -51,7 +56,7 @@ class LocalWorkers:
     largest_task = 64
 
     def __init__(self, count: int, prepare: Callable[[bool], None]) -> None:
-        """Each worker first calls `prepare`, with whether it is the first."""
+        """Each worker first calls `prepare`, with whether it is the one that may print notices."""
         self.count, self._threads = count, ThreadPoolExecutor(count)
         self._all = [_Worker(prepare, i == 0) for i in range(count)]
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
@@ -99,13 +104,13 @@ class _Worker:
         self._process.join()
 
     def _start(self, first: bool) -> None:
-        self._pipe, theirs = _SPAWN.Pipe()
+        self._pipe, far_end = _SPAWN.Pipe()
         self._process = _SPAWN.Process(
-            target=_serve, args=(theirs, self._prepare, first), daemon=True
+            target=_serve, args=(far_end, self._prepare, first), daemon=True
         )
         with _ignoring_interrupts():
             self._process.start()
-        theirs.close()
+        far_end.close()
 
 
 @contextmanager
@@ -137,7 +142,7 @@ def _serve(pipe: Connection, prepare: Callable[[bool], None], first: bool) -> No
 
 
 def _end_with_parent() -> None:
-    """After a `kill -9`, no worker may write on into what a resumed run is writing."""
+    """After a `kill -9` of the job, no worker may go on writing drawings or spooled results."""
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()

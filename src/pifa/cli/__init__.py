@@ -1,34 +1,46 @@
 """The `pifa` command. Each module imports what it needs when it runs, so that help is quick."""
 
+import errno
+import os
 import sys
 
-import typer
-
-from pifa.cli.align import align
-from pifa.cli.crop import crop
-from pifa.cli.evaluate import evaluate
-from pifa.cli.messages import say, say_what_is_logged
-from pifa.cli.models import models
-from pifa.cli.shape_model import shape_model
-from pifa.cli.train import train
-from pifa.cli.warm import warm
+from pifa.cli.signals import EXIT_INTERRUPTED, StopSignals
 from pifa.errors import PifaError
-
-app = typer.Typer(
-    help="Face landmarks in 2D and 3D, their visibility and head pose, from frontal to profile.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (align, crop, train, evaluate, shape_model, models, warm):
-    app.command()(command)
 
 
 def main() -> None:
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115 (it was closed)
+    stop_signals = StopSignals()  # so that even a Ctrl-C among the imports is quiet
+    try:
+        _run_command()
+    except BaseException:
+        # A library may have turned the KeyboardInterrupt into an error of another kind.
+        if stop_signals.received:
+            sys.exit(EXIT_INTERRUPTED)
+        raise
+    finally:
+        stop_signals.ignore()
+        _drop_unwritable_output()
+
+
+def _run_command() -> None:
+    from pifa.cli.app import app
+    from pifa.cli.messages import say, say_what_is_logged
+
     say_what_is_logged()
     try:
         app(prog_name="pifa")
     except (PifaError, OSError) as error:
         say(str(error))
         sys.exit(1)
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes both streams at its exit, and would complain of a pipe that is closed."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            if error.errno == errno.ENOSPC:
+                sys.exit(f"pifa: the standard output cannot be written: {error.strerror}")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from pifa.cli import options
-from pifa.cli.jobs import Run, run, settings_of
+from pifa.cli.startup import limit_blas_threads
 
 
 def align(
@@ -40,10 +40,16 @@ def align(
     ] = "3d",
 ) -> None:
     """Give each face's landmarks, their visibility and the pose, in images and videos."""
-    settings, scheme = settings_of(model, min_face, view_selection, smooth)
-    from pifa.batch.work import Job
-    from pifa.writers.writer import choose_format
+    limit_blas_threads()
+    from pifa.batch.job import Job
+    from pifa.cli.jobs import RunOptions, face_options, run_job, scheme_of
+    from pifa.writers.choosing import choose_format
 
-    chosen = choose_format(None if output == Path("-") else output, format, scheme, overwrite)
-    job = Job(settings, chosen, threads, draw and draw.absolute())
-    run(job, Run(inputs, boxes, jobs, scheduler, resume))
+    path = None if output == Path("-") else output
+    job = Job(
+        options=face_options(model, min_face, view_selection, smooth),
+        format=choose_format(path, format, scheme_of(model), overwrite),
+        threads=threads,
+        draw=draw and draw.absolute(),
+    )
+    run_job(job, RunOptions(inputs, boxes, jobs, scheduler, resume))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from pifa.cli import options
-from pifa.cli.jobs import Run, run, settings_of
+from pifa.cli.startup import limit_blas_threads
 
 
 def crop(
@@ -20,6 +20,10 @@ def crop(
         int | None,
         typer.Option(min=1, max=4096, help="Pixels a side. Default: 112, or 1024 for ffhq."),
     ] = None,
+    margin: Annotated[
+        float,
+        typer.Option(min=0, max=2, help="More on each side, as a share of the usual crop's side."),
+    ] = 0,
     format: Annotated[Literal["jpg", "png"], typer.Option(help="The crops' files.")] = "jpg",
     max_yaw: Annotated[
         float, typer.Option(min=0, help="Leave out faces turned further, in degrees.")
@@ -37,6 +41,9 @@ def crop(
             min=0, max=1, help="The least mean visibility of the points that are not turned away."
         ),
     ] = 0,
+    min_sharpness: Annotated[
+        float, typer.Option(min=0, max=1, help="Leave out blurred faces. Try 0.55.")
+    ] = 0,
     model: options.Model = "default",
     min_face: options.MinFace = 40,
     boxes: options.Boxes = None,
@@ -46,11 +53,24 @@ def crop(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write an aligned crop of each face, and an index with the transform back to its photo."""
-    settings, scheme = settings_of(model, min_face)
-    from pifa.batch.work import Job
-    from pifa.writers.per_face import Crops
+    limit_blas_threads()
+    from pifa.batch.job import Job
+    from pifa.cli.jobs import RunOptions, face_options, run_job, scheme_of
+    from pifa.writers.per_face import CROP_SIZES, Crops
 
-    scheme.places_of([30, *range(36, 49), 54], "a crop")
-    limits = max_yaw, min_size, min_score, min_visibility
-    crops = Crops(scheme, output.absolute(), overwrite, Path.cwd(), style, size, format, *limits)
-    run(Job(settings, crops), Run(inputs, boxes, jobs, scheduler, resume))
+    crops = Crops(
+        scheme=scheme_of(model),
+        place=output.absolute(),
+        overwrite=overwrite,
+        style=style,
+        size=size or CROP_SIZES[style],
+        margin=margin,
+        format=format,
+        max_yaw=max_yaw,
+        min_size=min_size,
+        min_score=min_score,
+        min_visibility=min_visibility,
+        min_sharpness=min_sharpness,
+    )
+    job = Job(face_options(model, min_face), crops)
+    run_job(job, RunOptions(inputs, boxes, jobs, scheduler, resume))

@@ -1,29 +1,40 @@
 """Running the job of `pifa align` or `pifa crop`."""
 
-import os
-import signal
 import sys
-from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import typer
 
+from pifa.batch.cluster import ClusterWorkers
+from pifa.batch.job import FaceOptions, Job, sha256_of
+from pifa.batch.job_output import STOPPED, JobOutput
+from pifa.batch.resume import Resumed, plan_resume, was_killed
+from pifa.batch.run import Run, Tally
+from pifa.batch.workers import LocalWorkers, Workers, usable_cores
+from pifa.cli.listing import Listing, list_sources
 from pifa.cli.messages import job_progress, say
+from pifa.cli.signals import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED
 from pifa.cli.startup import start_runtime
-from pifa.errors import OptionError
-
-if TYPE_CHECKING:
-    from pifa.batch.sources import Sources
-    from pifa.batch.work import Entry, Job, Settings
-    from pifa.batch.workers import Workers
-    from pifa.geometry.scheme import Scheme
+from pifa.cli.summary import closing_count, resuming_message
+from pifa.errors import OptionError, OutputError
+from pifa.geometry.scheme import Scheme
+from pifa.models import find_model, shipped_models
+from pifa.storage.archive import blaming_model, read_archive
+from pifa.storage.files import refuse_existing
+from pifa.writers.face_files import FaceFiles
+from pifa.writers.format import Format
+from pifa.writers.output import claiming
+from pifa.writers.per_face import Crops, PerFace
+from pifa.writers.record import Record
 
 _IMAGES_A_WORKER = 12  # for fewer, it is not worth starting
 
 
-class Run(NamedTuple):
+class RunOptions(NamedTuple):
+    """The options that both commands hand on as they are."""
+
     inputs: list[str]
     boxes: Path | None
     jobs: int | None
@@ -31,89 +42,110 @@ class Run(NamedTuple):
     resume: bool
 
 
-def settings_of(
+def face_options(
     model: str, min_face: float, view_selection: Literal["3d", "2d"] = "3d", smooth: bool = True
-) -> tuple["Settings", "Scheme"]:
-    """With no compiler loaded, which the main process of many workers never needs."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no job multiplies large matrices
-    from pifa.batch.work import Settings, digest_of
-    from pifa.geometry.scheme import Scheme
-    from pifa.models import find_model, shipped_models
-    from pifa.storage.archive import blaming_model, read_archive
+) -> FaceOptions:
+    model = model if model in shipped_models() else str(find_model(model).absolute())
+    with blaming_model(find_model(model)):
+        return FaceOptions(model, sha256_of(model), min_face, view_selection, smooth)
 
+
+def scheme_of(model: str) -> Scheme:
+    """From the card alone: the main process of many workers never loads the model."""
     with blaming_model(path := find_model(model)):
-        scheme = Scheme.from_dict(read_archive(path).card["scheme"])
-    model = model if model in shipped_models() else str(path.absolute())
-    return Settings(model, digest_of(model), min_face, view_selection, smooth), scheme
+        return Scheme.from_dict(read_archive(path).card["scheme"])
 
 
-def run(job: "Job", options: Run) -> None:
+def run_job(job: Job, options: RunOptions) -> None:
     """Exits with 1 if any source failed."""
-    from pifa.batch.resume import resume_point
-    from pifa.batch.run import run_job
-    from pifa.cli.listing import list_sources
-    from pifa.storage.files import refuse_existing
-    from pifa.writers.format import Resumable
+    format = job.format
+    if options.resume and not format.file:
+        raise OptionError("--resume needs an --output that is a file, or a folder of files")
+    with ExitStack() as stack:
+        stack.enter_context(claiming(format))
+        record = (
+            stack.enter_context(closing(Record(format.main_file))) if format.main_file else None
+        )
+        face_files = FaceFiles(format, record) if record and isinstance(format, PerFace) else None
+        _check_older_output(format, record, options.resume)
 
-    resumable = isinstance(job.format, Resumable) and job.format.stream
-    if not options.resume:
-        advice = f"{'--resume ' * bool(resumable)}or --overwrite"
-        refuse_existing(job.format.stream, job.format.overwrite, advice)
-    job, sources = list_sources(job, options.inputs, options.boxes)
-    if sources.cameras and (sources.count > 1 or options.scheduler or options.resume):
-        raise OptionError("a camera must be the only input, with no --scheduler or --resume")
-    resumed = resume_point(job, sources) if options.resume else None
-    skipped, counts = (
-        resumed.done if resumed else 0,
-        Counter(error=resumed.errors if resumed else 0),
-    )
-    to_terminal = job.format.stream is None and sys.stdout.isatty()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system ends a job
+        listing = list_sources(job, options.inputs, options.boxes, face_files)
+        sources = listing.sources
+        if sources.cameras and (sources.count > 1 or options.scheduler or options.resume):
+            raise OptionError("a camera must be the only input, with no --scheduler or --resume")
+        resumed = None
+        if options.resume and record:
+            resumed = plan_resume(listing.job, sources, record, face_files)
+            say(resuming_message(format, resumed))
+        if resumed and resumed.is_final:
+            say(closing_count(Tally(), resumed, listing.passed_over))
+            return
+
+        output = JobOutput(listing.job, record, face_files)
+        stack.callback(output.close, STOPPED)
+        if resumed:
+            output.resume()
+        else:
+            output.start(sources)
+        tally = _work_and_report(listing, options, resumed, output)
+    raise typer.Exit(int(tally.errors > 0))
+
+
+def _check_older_output(format: Format, record: Record | None, resume: bool) -> None:
+    advice = "--resume or --overwrite"
+    refuse_existing(format.target, format.overwrite or resume, advice)
+    if resume or not (format.file and record):
+        return
+    if was_killed(format.file, record) and not format.overwrite:
+        raise OutputError(f"{format.file}: a killed job has results for it. Give {advice}")
+    if isinstance(format, Crops) and format.file.exists() and not record.fact("settings"):
+        say(f"{format.folder}: has no record of its job, so older crops stay. Go by the index")
+
+
+def _work_and_report(
+    listing: Listing, options: RunOptions, resumed: Resumed | None, output: JobOutput
+) -> Tally:
+    format, tally = listing.job.format, Tally()
     try:
-        with ExitStack() as stack:
-            if workers := _workers(options, sources, skipped):
-                stack.callback(workers.close)
-            else:
-                start_runtime()
-                job = job._replace(decoder_threads=0 if options.jobs is None else options.jobs)
-            show = stack.enter_context(
-                job_progress(skipped, sources.count, not (to_terminal or sources.cameras))
-            )
-
-            def tell(done: int, more: float, entry: "Entry | None") -> None:
-                counts["file"] = done - skipped
-                show(done + more)
-                if entry:
-                    counts.update(face=entry.faces, error=bool(entry.error))
-                    if entry.error:
-                        say(entry.error)
-
-            run_job(job, sources, workers, resumed, tell)
+        _work(listing, options, resumed, output, tally)
     except KeyboardInterrupt:
-        advice = ". Add --resume to go on" if resumable and not sources.cameras else ""
-        say(f"stopped after {_summary(counts, skipped)}{advice}")
-        raise typer.Exit(130) from None
+        output.close(STOPPED)
+        advice = ". Add --resume to go on" if format.file and not listing.sources.cameras else ""
+        say(f"stopped after {closing_count(tally, resumed, listing.passed_over)}{advice}")
+        raise typer.Exit(EXIT_INTERRUPTED) from None
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at its exit
-        raise typer.Exit(141) from None
-    say(_summary(counts, skipped))
-    raise typer.Exit(int(counts["error"] > 0))
+        raise typer.Exit(EXIT_CLOSED_PIPE) from None
+    if output.kept_older:
+        say(f"{format.place}: is left as it was, since no input could be read")
+    say(closing_count(tally, resumed, listing.passed_over))
+    return tally
 
 
-def _workers(options: Run, sources: "Sources", skipped: int) -> "Workers | None":
-    from pifa.batch.cluster import ClusterWorkers
-    from pifa.batch.workers import LocalWorkers, usable_cores
+def _work(
+    listing: Listing, options: RunOptions, resumed: Resumed | None, output: JobOutput, tally: Tally
+) -> None:
+    job, sources = listing.job, listing.sources
+    done = resumed.done if resumed else 0
+    left = (source for source in sources if not (resumed and resumed.is_done[source.position]))
+    prints_results = job.format.target is None and sys.stdout.isatty()
+    with ExitStack() as stack:
+        workers = _start_workers(options, sources.count - done, sources.videos)
+        if workers:
+            stack.callback(workers.close)
+        elif done < sources.count:
+            start_runtime()
+            job = job._replace(decoder_threads=options.jobs or 0)
+        progress = job_progress(done, sources.count, not (prints_results or sources.cameras))
+        run = Run(job, output, tally, on_progress=stack.enter_context(progress), on_error=say)
+        if workers:
+            run.on_workers(workers, left, sources.count - done, has_videos=sources.videos > 0)
+        else:
+            run.here(left)
 
+
+def _start_workers(options: RunOptions, files: int, videos: int) -> Workers | None:
     if options.scheduler:
         return ClusterWorkers(options.scheduler)
-    left = sources.count - skipped
-    worthwhile = left if options.jobs else sources.videos + left // _IMAGES_A_WORKER
-    count = min(options.jobs or usable_cores(), worthwhile, left)
+    worthwhile = files if options.jobs else videos + files // _IMAGES_A_WORKER
+    count = min(options.jobs or usable_cores(), worthwhile, files)
     return LocalWorkers(count, start_runtime) if count > 1 else None
-
-
-def _summary(counts: Counter[str], skipped: int) -> str:
-    parts = (
-        f"{counts[noun]:,} {noun}{'s' * (counts[noun] != 1)}" for noun in ("file", "face", "error")
-    )
-    return ", ".join(parts) + (f", with {skipped:,} files done before" if skipped else "")

@@ -1,47 +1,86 @@
 """A job's inputs, and what can be refused before any work is done."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
+from pifa.batch.finding import STDIN, InputFinder, PassedOver
+from pifa.batch.job import Job
+from pifa.batch.source import size_and_time
 from pifa.batch.sources import Sources
-from pifa.batch.work import Job
 from pifa.cli.messages import say
 from pifa.errors import BoxError, OptionError, OutputError
 from pifa.readers.box_files import BoxFile
 from pifa.readers.folders import VIDEO_SUFFIXES
 from pifa.storage.files import make_folder
-from pifa.writers.per_face import INDEX, Crops, OnePts, PerFace
+from pifa.storage.paths import is_same_file, is_within
+from pifa.writers.drawn_files import is_drawing
+from pifa.writers.face_files import FaceFiles
+from pifa.writers.per_face import Crops, OnePts, PerFace
+
+_DRAWING_SUFFIXES = ".jpg", ".jpeg", ".png"
 
 
-def list_sources(job: Job, inputs: list[str], box_file: Path | None) -> tuple[Job, Sources]:
-    """Also the job, with what only the inputs tell."""
+class Listing(NamedTuple):
+    job: Job
+    """With what only the inputs tell."""
+    sources: Sources
+    passed_over: PassedOver
+
+
+def list_sources(
+    job: Job, inputs: list[str], box_file: Path | None, face_files: FaceFiles | None
+) -> Listing:
     boxes, format = BoxFile(box_file) if box_file else None, job.format
-    crops = format.place if isinstance(format, Crops) else None
-    cropped_before = crops is not None and (crops / INDEX).exists()
-    # What this job writes must not be the input of the next.
-    skip = [own for own in (job.draw, crops if cropped_before else None) if own]
-    named = bool(job.draw) or isinstance(format, PerFace)
-    sources = Sources(inputs, skip, format.takes_video, named, boxes)
+    crop_folder = format.folder if isinstance(format, Crops) else None
+
+    def is_output(path: str) -> bool:
+        if crop_folder and face_files and _is_in(crop_folder, path) and face_files.recorded(path):
+            return True
+        return job.draw is not None and _is_in(job.draw, path) and is_drawing(path)
+
+    finder = InputFinder(format.takes_video, is_output)
+    sources = Sources(finder.find(inputs), boxes)
     if not sources.count:
         raise OptionError("stdin names no file")
     if isinstance(format, OnePts) and sources.count > 1:
         raise OptionError("several images need a folder for their .pts files, and --format pts")
-    if crops:
-        _keep_apart(crops, sources)
-        if cropped_before and format.overwrite:
-            say(f"{crops}: older crops stay there. Only those in {INDEX} are of this run")
+    if job.draw or isinstance(format, PerFace):
+        sources.keep_names_apart(keep_folders=STDIN in inputs)
+    if crop_folder:
+        _refuse_inputs_in(crop_folder, sources)
+    elif format.main_file and format.main_file.exists():
+        _refuse_input_as_output(format.main_file, sources, job.options.model)
     if boxes:
         _check_boxes(boxes)
-        job = job._replace(settings=job.settings._replace(boxes=boxes.digest))
-    return _with_drawings(job, sources), sources
+        job = job._replace(options=job.options._replace(boxes_sha256=boxes.digest))
+    return Listing(_with_drawings(job, sources), sources, finder.passed_over)
 
 
-def _keep_apart(crops: Path, sources: Sources) -> None:
+def _is_in(folder: Path, file: str) -> bool:
+    if os.path.islink(file):  # noqa: PTH114 (a million `Path`s would take seconds)
+        file = os.path.realpath(file)
+    return _is_folder_in(folder, os.path.dirname(file))  # noqa: PTH120
+
+
+@lru_cache
+def _is_folder_in(folder: Path, inner: str) -> bool:
+    return is_within(inner, folder)
+
+
+def _refuse_inputs_in(crops: Path, sources: Sources) -> None:
     """A crop has its photo's name, and must never take its place."""
-    if crops.exists():
-        inside = f"{crops.resolve()}{os.sep}"
-        for source in (own for own in sources if os.path.realpath(own.path).startswith(inside)):
+    for source in sources:
+        if source.size is not None and not source.error and _is_in(crops, source.path):
             raise OutputError(f"{crops}: holds {source.path}. Give the crops a folder of their own")
+
+
+def _refuse_input_as_output(output: Path, sources: Sources, model: str) -> None:
+    size, _ = size_and_time(output)
+    for path in [model, *(source.path for source in sources if source.size == size)]:
+        if is_same_file(path, output):
+            raise OutputError(f"{output}: is also an input, {path}. Give the output another name")
 
 
 def _check_boxes(boxes: BoxFile) -> None:
@@ -52,14 +91,18 @@ def _check_boxes(boxes: BoxFile) -> None:
 
 
 def _with_drawings(job: Job, sources: Sources) -> Job:
-    if not job.draw or job.draw.is_dir():
+    """Decide whether `--draw` names a folder, or the one source's drawing."""
+    if job.draw is None:
         return job
-    suffix, images = job.draw.suffix.lower(), (".jpg", ".jpeg", ".png")
-    if sources.count == 1 and suffix in ((".mp4",) if sources.videos else images):
+    suffix = "" if job.draw.is_dir() else job.draw.suffix.lower()
+    suitable = (".mp4",) if sources.videos else (".mp4", *_DRAWING_SUFFIXES)
+    if sources.count == 1 and suffix in suitable:
         return job._replace(draws_one=True)
-    if suffix in (*images, *VIDEO_SUFFIXES):
+    if suffix in (*_DRAWING_SUFFIXES, *VIDEO_SUFFIXES):
         raise OptionError(
             "--draw takes a folder, an .mp4 for one video, or a .jpg or .png for one image"
         )
     make_folder(job.draw)
+    if not os.access(job.draw, os.W_OK):
+        raise OutputError(f"{job.draw}: cannot be written to")
     return job

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import TypeVar
 
@@ -19,7 +19,8 @@ def say(message: str) -> None:
         "".join(c if c.isprintable() else ascii(c)[1:-1] for c in part)
         for part in message.split("\n  ")
     )
-    print("pifa: " + "\n  ".join(parts), file=sys.stderr, flush=True)
+    with suppress(OSError):  # a terminal that has closed must not cost the job its last steps
+        print("pifa: " + "\n  ".join(parts), file=sys.stderr, flush=True)
 
 
 class _Sayer(logging.Handler):
@@ -49,7 +50,10 @@ def with_progress(
 
 @contextmanager
 def job_progress(done: int, total: int, shown: bool) -> Iterator[Callable[[float], None]]:
-    """A bar with the time left or, without a terminal, a line now and then. It takes files done."""
+    """A bar with the time left or, without a terminal, a line now and then.
+
+    `done` files were done before. The callback takes how many more are.
+    """
     if shown and sys.stderr.isatty():
         from rich import progress
         from rich.console import Console
@@ -60,17 +64,17 @@ def job_progress(done: int, total: int, shown: bool) -> Iterator[Callable[[float
             *columns, *left, console=Console(stderr=True), transient=True, redirect_stdout=False
         ) as bar:
             task = bar.add_task("", total=total, completed=done)
-            yield lambda reached: bar.update(task, completed=reached)
+            yield lambda more: bar.update(task, completed=done + more)
         return
     started = last_line = time.monotonic()
 
-    def tell(reached: float) -> None:
+    def on_progress(more: float) -> None:
         nonlocal last_line
-        if shown and reached > done and (now := time.monotonic()) - last_line > _LINE_EVERY:
-            seconds, last_line = (now - started) * (total - reached) / (reached - done), now
-            say(f"{reached / total:.0%} done, {timedelta(seconds=round(seconds))} left")
+        if shown and more > 0 and (now := time.monotonic()) - last_line > _LINE_EVERY:
+            seconds, last_line = (now - started) * (total - done - more) / more, now
+            say(f"{(done + more) / total:.0%} done, {timedelta(seconds=round(seconds))} left")
 
-    yield tell
+    yield on_progress
 
 
 @contextmanager
@@ -84,7 +88,7 @@ def training_progress() -> Iterator[Callable[[str, float, float | None], None]]:
     ) as bar:
         task, last_stage, last_line = bar.add_task("Reading the labels", total=None), "", 0.0
 
-        def tell(stage: str, share: float, error: float | None) -> None:
+        def on_progress(stage: str, share: float, error: float | None) -> None:
             nonlocal last_stage, last_line
             text = stage if error is None else f"{stage}, validation error {error:.2f}%"
             if stage != last_stage:
@@ -95,4 +99,4 @@ def training_progress() -> Iterator[Callable[[str, float, float | None], None]]:
                 last_line = time.monotonic()
             last_stage = stage
 
-        yield tell
+        yield on_progress

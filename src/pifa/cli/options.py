@@ -45,7 +45,12 @@ Jobs = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on where an interrupted run stopped.")]
+Resume = Annotated[
+    bool,
+    typer.Option(
+        "--resume", help="Go on with an earlier run: do the new, changed and failed inputs."
+    ),
+]
 
 
 def check_output(path: Path, overwrite: bool) -> None:

@@ -7,10 +7,13 @@ from importlib import import_module
 from pifa.cli.messages import say
 
 
+def limit_blas_threads() -> None:
+    """Before NumPy is imported. No job multiplies large matrices, so BLAS need start no threads."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def start_runtime(explain: bool = True) -> None:
     """Load the compiler and the aligner, and say so if anything then has to be compiled."""
-    # No command multiplies large matrices, so BLAS need not start its threads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # What the imports make lives to the end: collecting among it, now or at exit, is waste.
     gc.disable()
     import_module("pifa.aligner")

@@ -2,9 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from pifa.storage.paths import COMPANION_MARK, identity
 
 SUFFIXES = {
     ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe", ".jpeg",
@@ -14,6 +16,9 @@ VIDEO_SUFFIXES = {
     ".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg",
     ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m",
 }  # fmt: skip
+
+LeftOut = Callable[[str, str], None]
+"""Is told the path of each file or folder that is left out, and the reason."""
 
 
 class Found(NamedTuple):
@@ -27,31 +32,35 @@ def is_camera(name: str) -> bool:
     return re.fullmatch(r"camera:[^/]+|/dev/video\d+", name) is not None
 
 
-def walk(root: Path, skip: Iterable[Path] = ()) -> Iterator[Found]:
-    """The files in and below a folder by name, less hidden ones and the folders to `skip`."""
-    return _walk(root, "", {folder.resolve() for folder in skip})
+def walk(root: Path, on_left_out: LeftOut = lambda path, reason: None) -> Iterator[Found]:
+    """The files in and below a folder, by name. Hidden ones, pipes and devices are left out."""
+    return _walk(root, "", {identity(root)}, on_left_out)
 
 
-def _walk(folder: Path, below: str, seen: set[Path]) -> Iterator[Found]:
-    seen.add(folder.resolve())  # links may lead in a circle
-    names, folders = [], set()
+def _walk(folder: Path, below: str, seen: set[Hashable], on_left_out: LeftOut) -> Iterator[Found]:
+    prefix = str(folder / "_")[:-1]  # a million `Path`s would take seconds
     try:
-        for entry in os.scandir(folder):
-            if entry.name.startswith("."):  # hidden, as are macOS's `._` companions
-                continue
-            if not entry.is_file(follow_symlinks=False) and not os.path.isfile(entry):  # noqa: PTH113
-                if os.path.isdir(entry):  # noqa: PTH112
-                    folders.add(entry.name)
-                elif os.path.exists(entry):  # noqa: PTH110 (a pipe, on which reading would hang)
-                    continue
-            names.append(entry.name)
+        entries = sorted((entry.name, _kind(entry)) for entry in os.scandir(folder))
     except OSError as error:
         yield Found(str(folder), below, f"{folder}: {error.strerror}")
         return
-    names.sort()
-    prefix = str(folder / "_")[:-1]  # a million `Path`s would take seconds
-    for name in names:
-        if name not in folders:
+    for name, kind in entries:
+        if name.startswith("."):  # hidden, as are macOS's `._` companions
+            if COMPANION_MARK not in name:
+                on_left_out(prefix + name, "hidden")
+        elif kind == "special":  # reading would hang on a pipe
+            on_left_out(prefix + name, "not an ordinary file")
+        elif kind == "file":
             yield Found(prefix + name, below + name)
-        elif (folder / name).resolve() not in seen:
-            yield from _walk(folder / name, f"{below}{name}/", seen)
+        elif (found := identity(folder / name)) not in seen:  # links may lead in a circle
+            seen.add(found)
+            yield from _walk(folder / name, f"{below}{name}/", seen, on_left_out)
+
+
+def _kind(entry: os.DirEntry[str]) -> Literal["file", "folder", "special"]:
+    """A link that leads nowhere counts as a file, so that reading it tells what is wrong."""
+    if entry.is_file(follow_symlinks=False) or os.path.isfile(entry):  # noqa: PTH113
+        return "file"
+    if os.path.isdir(entry):  # noqa: PTH112
+        return "folder"
+    return "special" if os.path.exists(entry) else "file"  # noqa: PTH110

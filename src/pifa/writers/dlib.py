@@ -1,54 +1,61 @@
 """dlib's imglab XML. Its points are whole pixels of the file as stored, whatever its EXIF says."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from pifa.arrays import Floats
 from pifa.errors import UnwritableError
-from pifa.writers.format import Format, Put, Result
+from pifa.writers.fields import Openings
+from pifa.writers.format import Document, Encoded, Origin, Result
 
-_HEAD = b"""<?xml version='1.0' encoding='UTF-8'?>
+_START = b"""<?xml version='1.0' encoding='UTF-8'?>
 <dataset>
 <name>Model-labelled by pifa</name>
 <images>
 """
-_NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
+_END = b"</images>\n</dataset>\n"
+# XML cannot hold these, or only as entities such as &amp;, which dlib does not decode.
+_UNWRITABLE = re.compile("""[&<>\x00-\x1f\ud800-\udfff\ufffe\uffff]|'.*"|".*'""")
 
 
-class DlibXml(Format):
+class DlibXml(Document):
+    name = "dlib"
     takes_video = False
 
-    def encode(self, result: Result) -> bytes:
-        from xml.sax.saxutils import quoteattr
-
+    def encode(self, result: Result, origin: Origin) -> Encoded:
         from pifa.readers.images import read_layout
 
         if not result.size:
-            return b""
-        if _NOT_XML.search(name := self.relative(result)):
-            raise UnwritableError(f"{result.source}: XML cannot hold this name")
-        layout, digits = read_layout(Path(result.file)), len(str(len(self.scheme) - 1))
-        lines = [f"  <image file={quoteattr(name)}>"]
-        for face in result.faces:
-            points = np.rint(layout.stored(face.contour_points)).astype(int)
-            (left, top), (width, height) = points.min(axis=0), np.ptp(points, axis=0) + 1
-            lines.append(f"    <box top='{top}' left='{left}' width='{width}' height='{height}'>")
-            # dlib orders the parts by their names as text.
-            lines += [
-                f"      <part name='{i:0{digits}}' x='{x}' y='{y}'/>"
-                for i, (x, y) in enumerate(points.tolist())
-            ]
-            lines.append("    </box>")
-        return "\n".join([*lines, "  </image>\n"]).encode()
+            return Encoded(b"")
+        name = self.photo_path(origin)
+        if found := _UNWRITABLE.search(name):
+            raise UnwritableError(
+                f"{result.source}: dlib cannot open a photo with {found[0]!r} in its path. "
+                "Rename it, or write COCO"
+            )
+        layout = read_layout(Path(origin.file))
+        quoted = f"'{name}'" if '"' in name else f'"{name}"'
+        boxes = [_box(layout.stored(f.contour_points), Openings.of(f)) for f in result.faces]
+        return Encoded(f"  <image file={quoted}>\n{''.join(boxes)}  </image>\n".encode())
 
-    @contextmanager
-    def joining(self, file: IO[bytes], fresh: bool) -> Iterator[Put]:
-        file.write(_HEAD)
-        try:
-            yield file.write
-        finally:
-            file.write(b"</images>\n</dataset>\n")
+    def assemble(self, results: IO[bytes], document: IO[bytes]) -> None:
+        document.write(_START)
+        shutil.copyfileobj(results, document)
+        document.write(_END)
+
+
+def _box(points: Floats, openings: Openings) -> str:
+    pixels = np.rint(points).astype(int)
+    (left, top), (width, height) = pixels.min(axis=0), np.ptp(pixels, axis=0) + 1
+    attributes = {"top": top, "left": left, "width": width, "height": height, **openings._asdict()}
+    known = " ".join(f"{key}='{value}'" for key, value in attributes.items() if value is not None)
+    digits = len(str(len(points) - 1))  # dlib orders the parts by their names as text
+    parts = "".join(
+        f"      <part name='{number:0{digits}}' x='{x}' y='{y}'/>\n"
+        for number, (x, y) in enumerate(pixels.tolist())
+    )
+    return f"    <box {known}>\n{parts}    </box>\n"

@@ -1,26 +1,44 @@
-"""Drawings of images and videos. No file is ever replaced: a name that is taken gets a number."""
+"""Drawings of images and videos. No file is ever replaced: a name that is taken gets a number.
+
+Each is marked as a drawing near its start, so that a later job does not take it for an input.
+"""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from pifa.errors import UnwritableError, VideoError
+from pifa.extras import require_extra
 from pifa.storage.files import adding, writing
+from pifa.storage.interrupts import uninterrupted
 
 JPEG_SUFFIXES = ".jpg", ".jpeg"
-_TICKS = 90_000  # a second
-_BT601 = 6
-_THREADS = 4  # always as many, as the bytes depend on it
+_MARK, _MARK_WITHIN = "Drawn by pifa", 2048  # bytes from the start
+_TICKS_A_SECOND = 90_000
+_NOMINAL_RATE = 30  # the encoder asks for one, though each frame has its own time
+_BT601 = 6  # FFmpeg's number for the colour matrix that it converts RGB with
+_ENCODER_OPTIONS = {"preset": "veryfast", "crf": "21", "bf": "0"}
+_ENCODER_THREADS = 4  # always as many, as the bytes depend on it
+
+
+def is_drawing(path: str) -> bool:
+    with suppress(OSError), Path(path).open("rb") as file:
+        return _MARK.encode() in file.read(_MARK_WITHIN)
+    return False
 
 
 def save_drawing(drawing: Image.Image, path: Path) -> None:
     with adding(path, "number") as partial:
-        kind = "JPEG" if path.suffix.lower() in JPEG_SUFFIXES else "PNG"
-        drawing.save(partial, kind, quality=92, subsampling=0, compress_level=1)
+        if path.suffix.lower() in JPEG_SUFFIXES:
+            drawing.save(partial, "JPEG", quality=92, subsampling=0, comment=_MARK)
+        else:
+            (text := PngInfo()).add_text("Comment", _MARK)
+            drawing.save(partial, "PNG", compress_level=1, pnginfo=text)
 
 
 @contextmanager
@@ -29,33 +47,19 @@ def drawn_video(path: Path, live: bool) -> Iterator[Callable[[Image.Image, float
 
     It is kept if the video breaks off, or a `live` one is stopped. Otherwise only a whole one is.
     """
+    require_extra("video", "drawing a video")
     import av
 
-    files, last = ExitStack(), -1
+    files, last_tick = ExitStack(), -1
     stream: Any = None
 
-    def finish(failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None:
-            stream.container.mux(stream.encode(None))
-
     def add(drawing: Image.Image, time: float) -> None:
-        nonlocal stream, last
+        nonlocal stream, last_tick
         if stream is None:
-            partial = files.enter_context(adding(path, "number"))
-            container = files.enter_context(
-                av.open(f"file:{partial}", "w", "mp4", {"movflags": "faststart"})
-            )
-            stream = container.add_stream(
-                "libx264", 30, {"preset": "veryfast", "crf": "21", "bf": "0"}
-            )
-            stream.width, stream.height = (side + side % 2 for side in drawing.size)
-            stream.pix_fmt, stream.thread_count = "yuv420p", _THREADS
-            stream.codec_context.time_base = Fraction(1, _TICKS)
-            stream.codec_context.colorspace = _BT601
-            files.push(finish)
+            stream = files.enter_context(_video_stream(path, drawing.size))
         frame = av.VideoFrame.from_image(drawing)  # type: ignore[no-untyped-call]
-        frame.pts = last = max(round(time * _TICKS), last + 1)
-        frame.time_base = Fraction(1, _TICKS)
+        frame.pts = last_tick = max(round(time * _TICKS_A_SECOND), last_tick + 1)
+        frame.time_base = Fraction(1, _TICKS_A_SECOND)
         try:
             with writing(path):
                 stream.container.mux(stream.encode(frame))
@@ -67,5 +71,24 @@ def drawn_video(path: Path, live: bool) -> Iterator[Callable[[Image.Image, float
             yield add
         except BaseException as error:
             if live or isinstance(error, VideoError):
-                files.close()
+                with uninterrupted():
+                    files.close()
             raise
+
+
+@contextmanager
+def _video_stream(path: Path, size: tuple[int, int]) -> Iterator[Any]:
+    import av
+
+    with (
+        adding(path, "number") as partial,
+        av.open(f"file:{partial}", "w", "mp4", {"movflags": "faststart"}) as container,
+    ):
+        stream: Any = container.add_stream("libx264", _NOMINAL_RATE, dict(_ENCODER_OPTIONS))
+        stream.width, stream.height = (side + side % 2 for side in size)  # H.264 needs even ones
+        stream.pix_fmt, stream.thread_count = "yuv420p", _ENCODER_THREADS
+        stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
+        stream.codec_context.colorspace = _BT601
+        stream.metadata["handler_name"] = _MARK
+        yield stream
+        container.mux(stream.encode(None))

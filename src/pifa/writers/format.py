@@ -1,89 +1,108 @@
 """What every result format is.
 
-Workers encode results, as that takes the time. One process then joins their bytes in order.
+Workers encode results, as that takes the time. One process then writes them in order.
 """
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import IO, ClassVar, NamedTuple
 
 from pifa.arrays import Pixels
 from pifa.face import Face
 from pifa.geometry.scheme import Scheme
-
-Put = Callable[[bytes], object]
+from pifa.storage.paths import is_stream, path_from
 
 
 class Result(NamedTuple):
     """What was found in one image or frame."""
 
     source: str
+    """The file, as the job or the `Writer` was given it."""
     size: tuple[int, int] | None
-    """Width and height, if it could be read."""
+    """Its width and height, if it could be read."""
     faces: list[Face]
     error: str | None = None
+    """Why the file, or the rest of it, could not be read."""
     frame: int | None = None
+    """The video's frame or the TIFF's page, from 0."""
     time: float | None = None
+    """Seconds from the first frame."""
+
+
+class Origin(NamedTuple):
+    """What some formats need to know of the picture behind a result."""
+
     file: str = ""
-    """The source's absolute path."""
+    """Its absolute path."""
     name: str = ""
     """What files that are made of it are called: a relative path without a suffix."""
     pixels: Pixels | None = None
 
 
-class Record(NamedTuple):
-    """A whole line or row of an earlier run's output."""
+class Encoded(NamedTuple):
+    """One result, ready to be written."""
 
-    length: int
-    source: str | None
-    """As `Format.spelled` gives it. None for a header."""
-    first: bool
-    """Whether it is the first of its source's."""
-    failed: bool = False
+    data: bytes
+    files: tuple[tuple[str, bytes], ...] = ()
+    """The name and content of each face's own file, in a format that has such."""
 
 
 @dataclass(frozen=True)
 class Format:
+    """A format whose file is a header and then the encoded results, unless it is a `Document`."""
+
     scheme: Scheme
     place: Path | None
-    """The absolute path of the output, or None for a pipe."""
+    """The absolute path of the output, or None for the standard output."""
     overwrite: bool = False
-    folder: Path = field(default_factory=Path.cwd)
+    working_folder: Path = field(default_factory=Path.cwd)
     """What relative paths start from, wherever a worker runs."""
 
+    name: ClassVar[str]
     extra: ClassVar[str | None] = None
+    """The extra that must be installed for it."""
     takes_video: ClassVar[bool] = True
 
     @property
-    def stream(self) -> Path | None:
-        """The file that the encoded results go to."""
+    def target(self) -> Path | None:
+        """The file or device that the encoded results are for."""
         return self.place
 
-    def encode(self, result: Result) -> bytes:
+    @property
+    def file(self) -> Path | None:
+        """The target, if it is an ordinary file, which can be replaced and read back."""
+        return None if self.target is None or is_stream(self.target) else self.target
+
+    @property
+    def main_file(self) -> Path | None:
+        """The file beside which the output's lock and its record are kept."""
+        return self.file
+
+    @property
+    def header(self) -> bytes:
+        return b""
+
+    @property
+    def file_bytes(self) -> int:
+        """Roughly how large each face's own file is."""
+        return 0
+
+    def options(self) -> dict[str, object]:
+        """All of the format that decides what is written."""
+        added = fields(self)[len(fields(Format)) :]
+        return {"format": self.name} | {option.name: getattr(self, option.name) for option in added}
+
+    def encode(self, result: Result, origin: Origin) -> Encoded:
         raise NotImplementedError
 
-    @contextmanager
-    def joining(self, file: IO[bytes], fresh: bool) -> Iterator[Put]:
-        """What takes the encoded results. The file is whole however the block ends."""
-        yield file.write
 
-    def relative(self, result: Result) -> str:
-        """A label file names photos from its own folder, as the system resolves it."""
-        photo, folder = Path(result.file), self.place.parent if self.place else self.folder
-        return Path(
-            os.path.relpath(photo.parent.resolve() / photo.name, folder.resolve())
-        ).as_posix()
+class Document(Format):
+    """A format whose file is valid only when it is whole. Its results wait until the end."""
 
-
-class Resumable(Format):
-    """A format whose file tells how far a run came."""
-
-    def records(self, file: IO[bytes]) -> Iterator[Record]:
-        """Up to the first that is cut short. Anything foreign is a ValueError."""
+    def assemble(self, results: IO[bytes], document: IO[bytes]) -> None:
+        """Write the document from all the encoded results, which follow one another."""
         raise NotImplementedError
 
-    def spelled(self, source: str) -> str:
-        return source
+    def photo_path(self, origin: Origin) -> str:
+        """A label file names its photos from its own folder."""
+        return path_from(self.file.parent if self.file else self.working_folder, origin.file)

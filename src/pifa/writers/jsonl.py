@@ -1,62 +1,60 @@
 """One JSON line for each image or frame."""
 
 import json
-from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import orjson
 
 from pifa.face import Face
-from pifa.writers.format import Record, Result, Resumable
+from pifa.writers.fields import (
+    ANGLE_DECIMALS,
+    PIXEL_DECIMALS,
+    POINT_FIELDS,
+    SCORE_DECIMALS,
+    Openings,
+)
+from pifa.writers.format import Encoded, Format, Origin, Result
 
-_START, _FACES = b'{"source":', b',"faces":['
+_ROTATION_DECIMALS = 7
 
 
-class JsonLines(Resumable):
-    def encode(self, result: Result) -> bytes:
+class JsonLines(Format):
+    name = "jsonl"
+
+    def encode(self, result: Result, origin: Origin) -> Encoded:
         width, height = result.size or (None, None)
-        head: dict[str, object] = {
-            "source": result.source,
+        line: dict[str, object] = {
+            "source": _json_text(result.source),
             "width": width,
             "height": height,
-            "error": result.error,
+            "error": _json_text(result.error),
         }
         if result.frame is not None:
-            head |= {"frame": result.frame, "time": result.time}
-        # A file name that is not UTF-8 holds lone surrogates. This writes them as JSON's escapes.
-        text = json.dumps(head, ensure_ascii=False, separators=(",", ":"))
-        faces = orjson.dumps([*map(_rounded, result.faces)], option=orjson.OPT_SERIALIZE_NUMPY)
-        return b"%b%b%b}\n" % (text[:-1].encode(errors="backslashreplace"), _FACES, faces[1:])
+            line |= {"frame": result.frame, "time": result.time}
+        line["faces"] = [_rounded(face) for face in result.faces]
+        options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
+        return Encoded(orjson.dumps(line, option=options))
 
-    def records(self, file: IO[bytes]) -> Iterator[Record]:
-        for line in file:
-            if not _START.startswith(line[: len(_START)]):
-                raise ValueError("it is not pifa's JSON lines")
-            if line.endswith(b"]}\n"):
-                head = json.loads(line.partition(_FACES)[0] + b"}")
-                yield Record(len(line), head["source"], not head.get("frame"), bool(head["error"]))
-            elif line.endswith(b"\n"):
-                raise ValueError("a line in it is damaged")
+
+def _json_text(text: str | None) -> orjson.Fragment:
+    """A name that is not UTF-8 holds lone surrogates, which orjson refuses. This escapes them."""
+    return orjson.Fragment(json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
 def _rounded(face: Face) -> dict[str, Any]:
     """`Face.to_dict`, with no more digits than mean something."""
     pose = face.pose
     return {
-        "box": face.box.round(2),
-        "score": round(face.score, 4),
+        "box": face.box.round(PIXEL_DECIMALS),
+        "score": round(face.score, SCORE_DECIMALS),
         "id": face.id,
         "view": face.view,
         "pose": {
-            "yaw": round(pose.yaw, 3),
-            "pitch": round(pose.pitch, 3),
-            "roll": round(pose.roll, 3),
-            "rotation": pose.rotation.round(7),
+            "yaw": round(pose.yaw, ANGLE_DECIMALS),
+            "pitch": round(pose.pitch, ANGLE_DECIMALS),
+            "roll": round(pose.roll, ANGLE_DECIMALS),
+            "rotation": pose.rotation.round(_ROTATION_DECIMALS),
         },
-        "points": face.points.round(2),
-        "contour_points": face.contour_points.round(2),
-        "points_3d": face.points_3d.round(2),
-        "shape": face.shape.round(2),
-        "visibility": face.visibility.round(3),
-        "self_occluded": face.self_occluded,
+        **Openings.of(face).as_json(),
+        **{field.name: field.rounded(face) for field in POINT_FIELDS},
     }

@@ -3,124 +3,188 @@
 import io
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from pifa.face import Face
-from pifa.storage.files import adding
-from pifa.writers.format import Result
-from pifa.writers.rows import LEADING, Cell, Rows, leading
+from pifa.writers.fields import RATIO_DECIMALS, Openings
+from pifa.writers.format import Encoded, Origin, Result
+from pifa.writers.rows import Cell, CsvFormat, ResultCells
 
 INDEX = "index.csv"
-_SHOWN = "score", "yaw", "pitch", "roll", "size", "visibility"
+CROP_SIZES = {"arcface": 112, "ffhq": 1024}
+"""Each style's usual side, in pixels."""
+_TRANSFORM_COLUMNS = "m00", "m01", "m02", "m10", "m11", "m12"
+_TRANSFORM_DECIMALS = 7
 
 
-def size_of(face: Face) -> float:
+class Quality(NamedTuple):
+    """What the index tells of each face, and what the crops' filters judge."""
+
+    score: float
+    yaw: float
+    pitch: float
+    roll: float
+    size: float
     """The longer side of its box."""
-    return float((face.box[2:] - face.box[:2]).max())
+    visibility: float
+    """The mean, of the points that are not turned away."""
+
+    @classmethod
+    def of(cls, face: Face) -> "Quality":
+        x0, y0, x1, y1 = face.box.tolist()
+        facing = face.visibility[~face.self_occluded]
+        return cls(
+            score=face.score,
+            yaw=face.pose.yaw,
+            pitch=face.pose.pitch,
+            roll=face.pose.roll,
+            size=max(x1 - x0, y1 - y0),
+            visibility=float(facing.mean()) if len(facing) else 0.0,
+        )
 
 
-def seen_share(face: Face) -> float:
-    """The mean visibility of the points that are not turned away."""
-    return float(face.visibility[~face.self_occluded].sum() / max((~face.self_occluded).sum(), 1))
+class FaceFile(NamedTuple):
+    content: bytes | None
+    """None for a face that is left out."""
+    cells: tuple[Cell, ...] = ()
+    """For the format's `added_columns`."""
 
 
-class PerFace(Rows):
+class PerFace(CsvFormat):
     """`a.jpg` gives `a`, then `a_2` and so on. A video's frames go in a folder of its name."""
 
+    added_columns: ClassVar[tuple[str, ...]] = ()
+    files_stand_alone: ClassVar[bool]
+    """Whether a file is of use without its row in the index, and so outlasts the index."""
+
     @property
-    def stream(self) -> Path | None:
-        return self.place and self.place / INDEX
-
-    def columns(self) -> list[str]:
-        return [*LEADING, *_SHOWN, "file"]
-
-    def content(self, result: Result, face: Face) -> tuple[str, bytes, list[Cell]] | None:
-        """The file's suffix, its bytes and any further cells. None leaves the face out."""
+    def suffix(self) -> str:
         raise NotImplementedError
 
-    def path(self, name: str) -> Path:
+    @property
+    def folder(self) -> Path:
         assert self.place
-        return self.place / name
+        return self.place
 
-    def encode(self, result: Result) -> bytes:
-        stem = result.name if result.frame is None else f"{result.name}/{result.frame:06}"
-        rows = []
-        for i, face in enumerate(result.faces):
-            shown = (
-                face.score,
-                face.pose.yaw,
-                face.pose.pitch,
-                face.pose.roll,
-                size_of(face),
-                seen_share(face),
-            )
-            row = leading(result, i) + [round(value, 3) for value in shown]
-            if content := self.content(result, face):
-                name = stem + (f"_{i + 1}" if i else "") + content[0]
-                with adding(self.path(name), "replace" if self.overwrite else "refuse") as partial:
-                    partial.write_bytes(content[1])
-                row += [name, *content[2]]
-            rows.append(row)
-        return b"".join(map(self.padded, rows or [leading(result, None)]))
+    @property
+    def target(self) -> Path:
+        return self.folder / INDEX
 
-    def is_whole(self, row: dict[str, str]) -> bool:
-        # A name that is not UTF-8 is escaped in the index, and so cannot be looked for.
-        return not row["file"] or "\\udc" in row["file"] or self.path(row["file"]).exists()
+    @property
+    def fixed_name(self) -> str | None:
+        """What the files are called, if the user has named them outright."""
+        return None
+
+    @cached_property
+    def columns(self) -> list[str]:
+        first = *ResultCells._fields, *Quality._fields
+        return [*first, "file", *self.added_columns, *Openings._fields]
+
+    def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
+        raise NotImplementedError
+
+    def encode(self, result: Result, origin: Origin) -> Encoded:
+        stem = origin.name if result.frame is None else f"{origin.name}/{result.frame:06}"
+        rows, files = [], []
+        for number, face in enumerate(result.faces):
+            quality, name = Quality.of(face), None
+            file = self.file_of(face, quality, origin)
+            if file.content is not None:
+                name = f"{stem}_{number + 1}{self.suffix}" if number else stem + self.suffix
+                files.append((name, file.content))
+            rounded = [round(value, RATIO_DECIMALS) for value in quality]
+            cells = *ResultCells.of(result, number), *rounded, name, *file.cells
+            rows.append(self.padded_row([*cells, *Openings.of(face)]))
+        data = b"".join(rows) or self.padded_row(ResultCells.of(result, None))
+        return Encoded(data, tuple(files))
 
 
 class Pts(PerFace):
     """iBUG's format: 1-based, with the jaw on the outline."""
 
-    def content(self, result: Result, face: Face) -> tuple[str, bytes, list[Cell]]:
+    name = "pts"
+    files_stand_alone = True
+
+    @property
+    def suffix(self) -> str:
+        return ".pts"
+
+    def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
         rows = "".join(f"{x:.2f} {y:.2f}\n" for x, y in (face.contour_points + 1).tolist())
-        return ".pts", f"version: 1\nn_points: {len(face.points)}\n{{\n{rows}}}\n".encode(), []
+        return FaceFile(f"version: 1\nn_points: {len(face.points)}\n{{\n{rows}}}\n".encode())
 
 
 class OnePts(Pts):
-    """For one photo, whose first face's file is named outright."""
+    """For one photo, whose first face's file is named outright. There is no index."""
 
     takes_video = False
 
     @property
-    def stream(self) -> Path:
+    def main_file(self) -> Path:
+        assert self.place
+        return self.place
+
+    @property
+    def folder(self) -> Path:
+        return self.main_file.parent
+
+    @property
+    def target(self) -> Path:
         return Path(os.devnull)
 
-    def path(self, name: str) -> Path:
-        return super().path(name).parent.with_name(name)
-
-    def encode(self, result: Result) -> bytes:
-        assert self.place
-        return super().encode(result._replace(name=self.place.stem))
+    @property
+    def fixed_name(self) -> str:
+        return self.main_file.stem
 
 
 @dataclass(frozen=True)
 class Crops(PerFace):
+    """The fields have the names of `pifa crop`'s options."""
+
     style: Literal["arcface", "ffhq"] = "arcface"
-    size: int | None = None
-    kind: Literal["jpg", "png"] = "jpg"
+    size: int = CROP_SIZES["arcface"]
+    margin: float = 0
+    format: Literal["jpg", "png"] = "jpg"
     max_yaw: float = 180
     min_size: float = 0
     min_score: float = 0
     min_visibility: float = 0
+    min_sharpness: float = 0
 
-    def columns(self) -> list[str]:
-        return [*super().columns(), "m00", "m01", "m02", "m10", "m11", "m12"]
+    name = "crops"
+    added_columns = *_TRANSFORM_COLUMNS, "sharpness"
+    files_stand_alone = False
 
-    def content(self, result: Result, face: Face) -> tuple[str, bytes, list[Cell]] | None:
+    @property
+    def suffix(self) -> str:
+        return f".{self.format}"
+
+    @property
+    def file_bytes(self) -> int:
+        return 3 * self.size**2  # as if it were not compressed
+
+    def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
         from PIL import Image
 
         from pifa.writers.crops import crop
+        from pifa.writers.sharpness import sharpness_of
 
+        assert origin.pixels is not None
+        sharpness = round(sharpness_of(origin.pixels, face), RATIO_DECIMALS)
         if (
-            abs(face.pose.yaw) > self.max_yaw
-            or size_of(face) < self.min_size
-            or face.score < self.min_score
-            or seen_share(face) < self.min_visibility
+            abs(quality.yaw) > self.max_yaw
+            or quality.size < self.min_size
+            or quality.score < self.min_score
+            or quality.visibility < self.min_visibility
+            or sharpness < self.min_sharpness
         ):
-            return None
-        assert result.pixels is not None
-        pixels, transform = crop(result.pixels, face, self.style, self.size)
-        kind, file = "JPEG" if self.kind == "jpg" else "PNG", io.BytesIO()
-        Image.fromarray(pixels).save(file, kind, quality=95, subsampling=0, compress_level=1)
-        return f".{self.kind}", file.getvalue(), [*transform.ravel().round(7).tolist()]
+            return FaceFile(None, (*[None] * len(_TRANSFORM_COLUMNS), sharpness))
+        cropped = crop(origin.pixels, face, self.style, self.size, self.margin)
+        kind, file = "JPEG" if self.format == "jpg" else "PNG", io.BytesIO()
+        Image.fromarray(cropped.pixels).save(
+            file, kind, quality=95, subsampling=0, compress_level=1
+        )
+        transform = cropped.transform.round(_TRANSFORM_DECIMALS).ravel().tolist()
+        return FaceFile(file.getvalue(), (*transform, sharpness))

@@ -1,109 +1,88 @@
-"""What all CSV outputs share: their cells, and reading them back to resume."""
+"""What all tables share: their first columns, and how CSV writes a cell."""
 
-import csv
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import cached_property
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from pifa.writers.format import Put, Record, Result, Resumable
+from pifa.writers.format import Format, Result
 
 Cell = str | float | None
 
-LEADING = "source", "width", "height", "error", "frame", "time", "face", "id"
+
+class ResultCells(NamedTuple):
+    """The first columns, which tell what a row is about."""
+
+    source: str
+    width: int | None
+    height: int | None
+    error: str | None
+    frame: int | None
+    time: float | None
+    face: int | None
+    id: int | None
+
+    @classmethod
+    def of(cls, result: Result, face_number: int | None) -> "ResultCells":
+        """For one face's row or, with no number, for the row that stands for no face."""
+        width, height = result.size or (None, None)
+        return cls(
+            source=escaped(result.source),
+            width=width,
+            height=height,
+            error=result.error and escaped(result.error),
+            frame=result.frame,
+            time=result.time,
+            face=face_number,
+            id=None if face_number is None else result.faces[face_number].id,
+        )
 
 
-def as_text(text: str) -> str:
-    """What a spreadsheet does not take for a formula. A path is still the same path."""
-    text = text.encode(errors="backslashreplace").decode()
-    return (
-        f"./{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@")) or text[:1] in ("\t", "\r")
-        else text
-    )
+def escaped(text: str) -> str:
+    """Text that UTF-8 can hold. A file's name may be other bytes, which become escapes."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def cells(values: Iterable[Cell]) -> bytes:
-    """Text is always quoted: some spreadsheets also split at semicolons."""
-    return ",".join(
-        '"' + as_text(value).replace('"', '""') + '"'
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else str(value)
-        for value in values
-    ).encode()
+    return ",".join(map(_cell, values)).encode(errors="backslashreplace")
 
 
-def numbers(values: NDArray[Any], decimals: int) -> bytes:
-    """As `cells`, twenty times as fast."""
-    return orjson.dumps(np.ravel(values.round(decimals)), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+def _cell(value: Cell) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    # A spreadsheet would take such text for a formula. With this prefix, a path is still the same.
+    if value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r")):
+        value = f"./{value}"
+    # Text is always quoted, as some spreadsheets also split at semicolons.
+    return '"' + value.replace('"', '""') + '"'
 
 
-def leading(result: Result, face: int | None) -> list[Cell]:
-    """The `LEADING` cells of one face's row, or of the row that stands for no face."""
-    identity = None if face is None else result.faces[face].id
-    return [
-        result.source,
-        *(result.size or (None, None)),
-        result.error,
-        result.frame,
-        result.time,
-        face,
-        identity,
-    ]
+def numbers(values: NDArray[Any]) -> bytes:
+    """As `cells`, twenty times as fast. Of (N,axes) values, all the first axis comes first."""
+    flat = np.ravel(values.T)
+    flat = flat.view(np.uint8) if flat.dtype == bool else flat
+    return orjson.dumps(flat, option=orjson.OPT_SERIALIZE_NUMPY).strip(b"[]")
 
 
-class Rows(Resumable):
-    """At least one row for each image or frame."""
+def row(*parts: bytes) -> bytes:
+    return b",".join(parts) + b"\n"
 
+
+class CsvFormat(Format):
+    """A header, and at least one row for each image or frame."""
+
+    @cached_property
     def columns(self) -> list[str]:
         raise NotImplementedError
 
-    def is_first(self, row: dict[str, str]) -> bool:
-        return row["frame"] in ("", "0") and row["face"] in ("", "0")
-
-    def is_whole(self, row: dict[str, str]) -> bool:
-        """Whether all that the row speaks of is there."""
-        return True
-
-    @cached_property
-    def _columns(self) -> list[str]:
-        return self.columns()
-
     @property
-    def _header(self) -> bytes:
-        return ",".join(self._columns).encode() + b"\n"
+    def header(self) -> bytes:
+        return row(",".join(self.columns).encode())
 
-    def padded(self, values: list[Cell]) -> bytes:
+    def padded_row(self, values: Iterable[Cell]) -> bytes:
         """A whole row, whose later cells are empty."""
-        return cells(values) + b"," * (len(self._columns) - len(values)) + b"\n"
-
-    @contextmanager
-    def joining(self, file: IO[bytes], fresh: bool) -> Iterator[Put]:
-        file.write(self._header * fresh)
-        yield file.write
-
-    def records(self, file: IO[bytes]) -> Iterator[Record]:
-        if not self._header.startswith(row := file.readline()):
-            raise ValueError("it has other columns")
-        if row == self._header:
-            yield Record(len(row), None, False)
-        row = b""
-        for line in file:
-            row += line
-            if row.endswith(b"\n") and row.count(b'"') % 2 == 0:  # a name may hold a line break
-                values = dict(zip(self._columns, next(csv.reader([row.decode()])), strict=True))
-                if not self.is_whole(values):
-                    return
-                yield Record(
-                    len(row), values["source"], self.is_first(values), bool(values["error"])
-                )
-                row = b""
-
-    def spelled(self, source: str) -> str:
-        return as_text(source)
+        given = list(values)
+        return row(cells(given) + b"," * (len(self.columns) - len(given)))

@@ -1,102 +1,155 @@
 """Every field, with a row for each face: as CSV, or as Parquet."""
 
-import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from functools import cached_property
+from itertools import islice
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from pifa.face import Face
-from pifa.writers.format import Format, Put, Result
-from pifa.writers.rows import LEADING, Cell, Rows, cells, leading, numbers
+from pifa.writers.fields import (
+    ANGLE_DECIMALS,
+    CSV_POINT_FIELDS,
+    PIXEL_DECIMALS,
+    POINT_FIELDS,
+    SCORE_DECIMALS,
+    Openings,
+)
+from pifa.writers.format import Document, Encoded, Origin, Result
+from pifa.writers.rows import CsvFormat, ResultCells, cells, numbers, row
 
-_OF_FACE = "view", "score", "yaw", "pitch", "roll", "x0", "y0", "x1", "y1"
-_POINTS = {  # each field of the points, and its columns in CSV
-    "points_3d": ("x", "y", "z"),
-    "contour_points": ("contour_x", "contour_y"),
-    "shape": ("shape_x", "shape_y", "shape_z"),
-    "visibility": ("visibility",),
-    "self_occluded": ("self_occluded",),
-}
-_GROUP = 4096  # rows of Parquet that are held in memory
-
-
-def _of_face(face: Face) -> list[Cell]:
-    angles = (round(angle, 3) for angle in (face.pose.yaw, face.pose.pitch, face.pose.roll))
-    return [face.view, round(face.score, 4), *angles, *face.box.round(2).tolist()]
+_ROW_GROUP = 4096  # rows of Parquet that are held in memory
 
 
-class Csv(Rows):
+class FaceCells(NamedTuple):
+    """The columns that sum a face up."""
+
+    view: str
+    score: float
+    yaw: float
+    pitch: float
+    roll: float
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+
+    @classmethod
+    def of(cls, face: Face) -> "FaceCells":
+        x0, y0, x1, y1 = face.box.round(PIXEL_DECIMALS).tolist()
+        return cls(
+            view=face.view,
+            score=round(face.score, SCORE_DECIMALS),
+            yaw=round(face.pose.yaw, ANGLE_DECIMALS),
+            pitch=round(face.pose.pitch, ANGLE_DECIMALS),
+            roll=round(face.pose.roll, ANGLE_DECIMALS),
+            x0=x0,
+            y0=y0,
+            x1=x1,
+            y1=y1,
+        )
+
+
+class Csv(CsvFormat):
+    name = "csv"
+
+    @cached_property
     def columns(self) -> list[str]:
-        axes = [axis for own in _POINTS.values() for axis in own]
-        return [
-            *LEADING,
-            *_OF_FACE,
-            *(f"{axis}_{i}" for axis in axes for i in range(len(self.scheme))),
+        points = [name for field in CSV_POINT_FIELDS for name in field.columns(len(self.scheme))]
+        return [*ResultCells._fields, *FaceCells._fields, *points, *Openings._fields]
+
+    def encode(self, result: Result, origin: Origin) -> Encoded:
+        rows = [
+            row(
+                cells(ResultCells.of(result, number) + FaceCells.of(face)),
+                *(numbers(field.rounded(face)) for field in CSV_POINT_FIELDS),
+                cells(Openings.of(face)),
+            )
+            for number, face in enumerate(result.faces)
         ]
-
-    def encode(self, result: Result) -> bytes:
-        rows = []
-        for i, face in enumerate(result.faces):
-            places = np.hstack([face.points_3d, face.contour_points, face.shape]).T
-            flags = numbers(face.visibility, 3), numbers(face.self_occluded.astype(int), 0)
-            rows += [
-                b",".join([cells(leading(result, i) + _of_face(face)), numbers(places, 2), *flags]),
-                b"\n",
-            ]
-        return b"".join(rows) or self.padded(leading(result, None))
+        return Encoded(b"".join(rows) or self.padded_row(ResultCells.of(result, None)))
 
 
-class Parquet(Format):
-    """The points' fields are lists, as a thousand columns would swell every row group."""
+class _EncodedRow(NamedTuple):
+    cells: dict[str, Any]
+    points: bytes
+    """Every point field as float32, one after the other. Empty in a row without a face."""
 
+
+class Parquet(Document):
+    """The points' fields are lists, as a thousand columns would swell every row group.
+
+    An encoded row is a JSON line of its single cells, and then the bytes of any points.
+    """
+
+    name = "parquet"
     extra = "parquet"
 
-    def encode(self, result: Result) -> bytes:
-        texts = (
-            text and text.encode(errors="backslashreplace").decode()
-            for text in (result.source, result.error)
-        )
-        result = result._replace(source=next(texts) or "", error=next(texts))
-        rows = [
-            [
-                *leading(result, i),
-                *_of_face(face),
-                *(_flat(getattr(face, name)) for name in ("points", *_POINTS)),
-            ]
-            for i, face in enumerate(result.faces)
-        ]
-        return pickle.dumps(
-            rows or [leading(result, None) + [None] * (len(_OF_FACE) + len(_POINTS) + 1)]
-        )
+    def encode(self, result: Result, origin: Origin) -> Encoded:
+        parts = []
+        for number, face in enumerate(result.faces):
+            groups = ResultCells.of(result, number), FaceCells.of(face), Openings.of(face)
+            fields = [getattr(face, field.name) for field in POINT_FIELDS]
+            points = np.concatenate(fields, axis=None, dtype=np.float32)
+            parts += [_json_line(*groups), points.tobytes()]
+        return Encoded(b"".join(parts) or _json_line(ResultCells.of(result, None)))
 
-    @contextmanager
-    def joining(self, file: IO[bytes], fresh: bool) -> Iterator[Put]:
-        import pyarrow
+    def assemble(self, results: IO[bytes], document: IO[bytes]) -> None:
         from pyarrow.parquet import ParquetWriter
 
-        text, whole, real = pyarrow.string(), pyarrow.int32(), pyarrow.float64()
-        types = [text, whole, whole, text, whole, real, whole, whole, text, *[real] * 8]
-        types += [pyarrow.list_(pyarrow.float32())] * len(_POINTS) + [
-            pyarrow.list_(pyarrow.bool_())
+        rows, schema = self._rows(results), _parquet_schema()
+        with ParquetWriter(document, schema, use_dictionary=["source", "view"]) as writer:
+            while group := list(islice(rows, _ROW_GROUP)):
+                writer.write_table(self._table(group, schema))
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        """How many values of each point field a face has."""
+        return [len(self.scheme) * len(field.axes) for field in POINT_FIELDS]
+
+    def _rows(self, results: IO[bytes]) -> Iterator[_EncodedRow]:
+        face_bytes = sum(self._widths) * np.dtype(np.float32).itemsize
+        for line in results:
+            found = orjson.loads(line)
+            yield _EncodedRow(found, b"" if found["face"] is None else results.read(face_bytes))
+
+    def _table(self, rows: list[_EncodedRow], schema: Any) -> Any:
+        import pyarrow
+
+        values = np.frombuffer(b"".join(row.points for row in rows), np.float32)
+        blocks = np.hsplit(values.reshape(-1, sum(self._widths)), np.cumsum(self._widths)[:-1])
+        has_face = np.array([bool(row.points) for row in rows])
+        faces_before = np.append(0, has_face.cumsum())
+        lists = {
+            field.name: pyarrow.ListArray.from_arrays(
+                faces_before * width,
+                block.ravel().astype(bool) if field.dtype is bool else block.ravel(),
+                mask=pyarrow.array(~has_face),
+            )
+            for field, width, block in zip(POINT_FIELDS, self._widths, blocks, strict=True)
+        }
+        columns = [
+            lists[name] if name in lists else [row.cells.get(name) for row in rows]
+            for name in schema.names
         ]
-        schema = pyarrow.schema(zip((*LEADING, *_OF_FACE, "points", *_POINTS), types, strict=True))
-        rows: list[list[Any]] = []
-
-        def put(data: bytes, least: int = _GROUP) -> None:
-            rows.extend(pickle.loads(data))
-            if len(rows) >= least:
-                table = pyarrow.table([*map(list, zip(*rows, strict=True))], schema=schema)
-                rows.clear()
-                writer.write_table(table)
-
-        with ParquetWriter(file, schema, use_dictionary=["source", "view"]) as writer:
-            try:
-                yield put
-            finally:
-                put(pickle.dumps([]), least=1)
+        return pyarrow.table(columns, schema=schema)
 
 
-def _flat(field: Any) -> Any:
-    return field if field.dtype == bool else field.astype(np.float32).ravel()
+def _json_line(*groups: ResultCells | FaceCells | Openings) -> bytes:
+    named = {name: cell for group in groups for name, cell in group._asdict().items()}
+    return orjson.dumps(named, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _parquet_schema() -> Any:
+    import pyarrow
+
+    types = dict.fromkeys(("source", "error", "view"), pyarrow.string())
+    types |= dict.fromkeys(("width", "height", "frame", "face", "id"), pyarrow.int32())
+    lists = {
+        field.name: pyarrow.list_(pyarrow.bool_() if field.dtype is bool else pyarrow.float32())
+        for field in POINT_FIELDS
+    }
+    names = *ResultCells._fields, *FaceCells._fields, *lists, *Openings._fields
+    return pyarrow.schema((name, (types | lists).get(name, pyarrow.float64())) for name in names)

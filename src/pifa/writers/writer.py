@@ -1,81 +1,23 @@
-"""Choosing a format, opening its file, and the public `Writer`."""
+"""The public `Writer`."""
 
 import os
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
 from pifa.errors import OptionError, OutputError
-from pifa.extras import require_extra
 from pifa.face import Face
 from pifa.geometry.scheme import BUILT_IN, Scheme
-from pifa.storage.files import make_folder, refuse_existing, writing
-from pifa.writers.coco import Coco
-from pifa.writers.dlib import DlibXml
-from pifa.writers.format import Format, Put, Result
-from pifa.writers.jsonl import JsonLines
-from pifa.writers.openface import OpenFace
-from pifa.writers.per_face import OnePts, Pts
-from pifa.writers.table import Csv, Parquet
-
-FORMATS: dict[str, type[Format]] = {
-    "jsonl": JsonLines,
-    "csv": Csv,
-    "parquet": Parquet,
-    "pts": Pts,
-    "coco": Coco,
-    "dlib": DlibXml,
-    "openface": OpenFace,
-}
-_BY_SUFFIX = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".csv": "csv",
-    ".parquet": "parquet",
-    ".pts": "pts",
-    ".json": "coco",
-    ".xml": "dlib",
-}
-
-
-def choose_format(path: Path | None, name: str | None, scheme: Scheme, overwrite: bool) -> Format:
-    """By its name, or else by the path's extension. No path stands for the standard output."""
-    suffix = path.suffix.lower() if path else ".jsonl"
-    if (name := name or _BY_SUFFIX.get(suffix)) not in FORMATS:
-        cause = (
-            f"the format {name!r} is unknown" if name else f"{path}: its extension tells no format"
-        )
-        raise OptionError(f"{cause}. Name one of {', '.join(FORMATS)}")
-    kind = OnePts if (name, suffix) == ("pts", ".pts") else FORMATS[name]
-    if kind is Pts and path is None:
-        raise OptionError("pts files need a folder: give one with --output")
-    if kind.extra:
-        require_extra(kind.extra, f"writing {name}")
-    return kind(scheme, path and path.absolute(), overwrite)
-
-
-@contextmanager
-def opened(format: Format, keep: int | None = None) -> Iterator[Put]:
-    """What takes encoded results. With `keep`, they follow so many bytes of the existing file."""
-    path = format.stream
-    with writing(path or "the standard output"), ExitStack() as stack:
-        file = sys.stdout.buffer
-        if path:
-            make_folder(path.parent)
-            file = stack.enter_context(path.open("wb" if keep is None else "ab"))
-            if keep is not None:
-                file.truncate(keep)
-        stack.callback(file.flush)
-        join = stack.enter_context(format.joining(file, not keep))
-
-        def put(data: bytes) -> None:
-            with writing(path or "the standard output"):
-                join(data)
-                file.flush()  # for whoever reads along, and for a resume
-
-        yield put
+from pifa.storage.files import refuse_existing
+from pifa.storage.interrupts import uninterrupted
+from pifa.writers.choosing import choose_format
+from pifa.writers.face_files import FaceFiles
+from pifa.writers.format import Origin, Result
+from pifa.writers.output import Output, claiming
+from pifa.writers.per_face import PerFace
+from pifa.writers.record import Record, record_path
 
 
 class Writer:
@@ -85,8 +27,9 @@ class Writer:
         path: the file or, for "pts", the folder.
         format: "jsonl", "csv", "parquet", "pts", "coco", "dlib" or "openface". By default the
             path's extension tells: .json is COCO's, and .xml dlib's.
-        scheme: the faces', if the model's is not the usual 68 points.
-        overwrite: whether files that exist may be replaced.
+        scheme: the faces' scheme, if the model's is not the usual 68 points.
+        overwrite: whether files that exist may be replaced. They stay if the `with` block fails
+            before its first `write`.
     """
 
     def __init__(
@@ -97,13 +40,24 @@ class Writer:
         scheme: Scheme | None = None,
         overwrite: bool = False,
     ) -> None:
-        self._format = choose_format(
-            Path(path), format, scheme or Scheme.built_in(BUILT_IN), overwrite
-        )
-        refuse_existing(self._format.stream, overwrite, "or overwrite=True")
-        self._stack = ExitStack()
-        self._named: dict[str, str] = {}
-        self._put: Put | None = self._stack.enter_context(opened(self._format))
+        scheme = scheme or Scheme.built_in(BUILT_IN)
+        self._format = choose_format(Path(path), format, scheme, overwrite)
+        self._record: Record | None = None
+        self._face_files: FaceFiles | None = None
+        self._photos_by_stem: dict[str, str] = {}
+        with ExitStack() as stack:
+            stack.enter_context(claiming(self._format))
+            refuse_existing(self._format.target, overwrite, "or overwrite=True")
+            if isinstance(self._format, PerFace) and self._format.main_file:
+                self._record = stack.enter_context(closing(Record(self._format.main_file)))
+                self._face_files = FaceFiles(self._format, self._record)
+                stack.callback(self._face_files.report_left_behind)
+                stack.callback(self._record.commit)
+            self._output = stack.enter_context(closing(Output(self._format)))
+            if not (self._format.file and self._format.file.exists()):
+                self._begin()
+            # A Writer that nobody closes is finished when it is dropped, or when Python exits.
+            self._finish = weakref.finalize(self, _close_in_process, stack.pop_all(), os.getpid())
 
     def write(
         self,
@@ -114,11 +68,19 @@ class Writer:
         frame: int | None = None,
         time: float | None = None,
     ) -> None:
-        """One image's faces, or one frame's. `size` is width and height: by default, the file's."""
+        """Add the faces of one image or frame.
+
+        Args:
+            source: the photo or the video.
+            faces: what was found in it, which may be nothing.
+            size: the picture's width and height. By default they are read from the file.
+            frame: in a video, the frame's number from 0.
+            time: in a video, the seconds from its first frame.
+        """
         from pifa.readers.images import read_layout
 
         path, faces = Path(source), [faces] if isinstance(faces, Face) else list(faces)
-        if self._put is None:
+        if not self._finish.alive:
             raise OutputError(f"{self._format.place}: is closed")
         if any(face.scheme.names != self._format.scheme.names for face in faces):
             raise OptionError("these faces have other points: give Writer their scheme")
@@ -128,23 +90,65 @@ class Writer:
             size = read_layout(path).upright_size
         if size is None or len(size) != 2:
             raise OptionError(f"size must be the frame's width and height, not {size!r}")
-        file = str(path.absolute())
-        if isinstance(self._format, Pts) and self._named.setdefault(path.stem, file) != file:
-            raise OutputError(
-                f"{source}: its labels would replace those of {self._named[path.stem]}"
-            )
-        when = None if frame is None else int(frame), None if time is None else float(time)
+
+        width, height = size
         result = Result(
-            os.fspath(source), (int(size[0]), int(size[1])), faces, None, *when, file, path.stem
+            source=os.fspath(source),
+            size=(int(width), int(height)),
+            faces=faces,
+            frame=None if frame is None else int(frame),
+            time=None if time is None else float(time),
         )
-        self._put(self._format.encode(result))
+        file = str(path.absolute())
+        origin = Origin(file, self._name_files(file, path.stem))
+        encoded = self._format.encode(result, origin)
+        self._begin()
+        if self._face_files:
+            self._face_files.write(origin.name, encoded)
+        self._output.append(encoded.data)
 
     def close(self) -> None:
-        self._put = None
-        self._stack.close()
+        """Finish the file. Parquet, COCO and dlib XML appear only now."""
+        with uninterrupted():
+            try:
+                if self._finish.alive:
+                    self._begin()
+            finally:
+                self._finish()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure and not self._output.has_begun:
+            self._finish()
         self.close()
+
+    def _begin(self) -> None:
+        """Replace any older output, once. The record of the job that made it no longer holds."""
+        if self._output.has_begun:
+            return
+        self._output.begin()
+        if self._record:
+            self._record.forget_job()
+        elif self._format.file:
+            record_path(self._format.file).unlink(missing_ok=True)
+
+    def _name_files(self, photo: str, stem: str) -> str:
+        """What a photo's own files are called. When it first comes, its older ones are removed."""
+        if self._face_files is None:
+            return stem
+        earlier = self._photos_by_stem.get(stem)
+        if earlier not in (None, photo):
+            raise OutputError(f"{photo}: its labels would replace those of {earlier}")
+        self._photos_by_stem[stem] = photo
+        name = self._face_files.name_for(photo, stem)
+        if earlier is None and self._format.overwrite:
+            self._face_files.remove_files_of(name)
+        return name
+
+
+def _close_in_process(resources: ExitStack, process_id: int) -> None:
+    """A forked child must not finish its parent's file."""
+    if os.getpid() == process_id:
+        resources.close()

@@ -1,0 +1,61 @@
+"""What a job is to do, and what comes of it. Both travel between processes."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pifa.batch.source import Source
+from pifa.models import find_model
+from pifa.version import VERSION
+from pifa.writers.format import Encoded, Format, Origin, Result
+
+
+class FaceOptions(NamedTuple):
+    """All that decides the faces. The names are those of the commands' options."""
+
+    model: str
+    """A shipped name, or an absolute path."""
+    model_sha256: str
+    min_face: float
+    view_selection: Literal["3d", "2d"] = "3d"
+    smooth: bool = True
+    boxes_sha256: str | None = None
+
+
+class Job(NamedTuple):
+    options: FaceOptions
+    format: Format
+    threads: int = 1
+    draw: Path | None = None
+    draws_one: bool = False
+    """Whether `draw` is the one source's drawing, and not a folder."""
+    decoder_threads: int = 1
+
+    def settings(self) -> dict[str, object]:
+        """All that decides the output, for its record."""
+        options = self.options._asdict() | self.format.options()
+        return {"pifa": VERSION, **options, "draw": self.draw is not None}
+
+
+class Entry(NamedTuple):
+    """One image's or frame's part of the output."""
+
+    encoded: Encoded
+    faces: int
+    error: str | None = None
+    frame: int | None = None
+    time: float | None = None
+    share: float = 1.0
+    """How much of its source is done."""
+
+
+def failure(job: Job, source: Source, error: str, after: Entry | None = None) -> Entry:
+    """A source's last entry. After a frame, it has the next frame's number and the same time."""
+    result = Result(source.path, size=None, faces=[], error=error)
+    if after and after.frame is not None:
+        result = result._replace(frame=after.frame + 1, time=after.time)
+    return Entry(job.format.encode(result, Origin()), faces=0, error=error)
+
+
+def sha256_of(model: str) -> str:
+    return hashlib.sha256(find_model(model).read_bytes()).hexdigest()

@@ -1,0 +1,46 @@
+"""Stopping a command cleanly: every stop signal acts as one Ctrl-C."""
+
+import math
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+from pifa.storage.interrupts import STOP_SIGNALS
+
+# As a shell reports SIGINT and SIGPIPE.
+EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 130, 141
+# In seconds.
+_GRACE = 2.0  # in which further signals are ignored, while the command finishes its files
+_RETRY_AFTER = 0.05
+
+
+class StopSignals:
+    """Turns them into a KeyboardInterrupt. A signal that `nohup` ignores stays ignored."""
+
+    def __init__(self) -> None:
+        self.received = False
+        self._raised_at = -math.inf
+        self._numbers = [n for n in STOP_SIGNALS if signal.getsignal(n) != signal.SIG_IGN]
+        for number in self._numbers:
+            signal.signal(number, self._interrupt)
+        sys.unraisablehook = self._interrupt_again
+
+    def ignore(self) -> None:
+        """Once the command is over, there is nothing left to stop."""
+        for number in self._numbers:
+            signal.signal(number, signal.SIG_IGN)
+
+    def _interrupt(self, *_: object) -> None:
+        if time.monotonic() - self._raised_at > _GRACE:
+            self.received, self._raised_at = True, time.monotonic()
+            raise KeyboardInterrupt
+
+    def _interrupt_again(self, unraisable: Any) -> None:
+        """An interrupt is lost if it falls in a destructor, or in a callback of the compiler."""
+        if isinstance(unraisable.exc_value, KeyboardInterrupt):
+            self._raised_at = -math.inf
+            threading.Timer(_RETRY_AFTER, signal.raise_signal, self._numbers[:1]).start()
+        elif not self.received:  # objects that were stopped half made may fail to go quietly
+            sys.__unraisablehook__(unraisable)

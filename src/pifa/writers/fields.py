@@ -1,0 +1,63 @@
+"""The fields of a face that JSON lines, CSV and Parquet hold. Writing and reading go by these."""
+
+import math
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from pifa.errors import ModelError
+from pifa.face import Face
+
+# Decimals: as many as mean something.
+PIXEL_DECIMALS, ANGLE_DECIMALS, SCORE_DECIMALS, RATIO_DECIMALS = 2, 3, 4, 3
+
+
+class PointField(NamedTuple):
+    """An array of a `Face` that has a row for each point."""
+
+    name: str
+    """As `Face`, JSON lines and Parquet call it."""
+    axes: tuple[str, ...]
+    """CSV's name for each of a point's values. The point's number follows: x_0, x_1 and so on."""
+    decimals: int = PIXEL_DECIMALS
+    dtype: type = float
+
+    def rounded(self, face: Face) -> NDArray[Any]:
+        values: NDArray[Any] = getattr(face, self.name)
+        return values if self.dtype is bool else values.round(self.decimals)
+
+    def columns(self, points: int) -> list[str]:
+        return [f"{axis}_{point}" for axis in self.axes for point in range(points)]
+
+
+POINT_FIELDS = (
+    PointField("points", ("x", "y")),
+    PointField("points_3d", ("x", "y", "z")),
+    PointField("contour_points", ("contour_x", "contour_y")),
+    PointField("shape", ("shape_x", "shape_y", "shape_z")),
+    PointField("visibility", ("visibility",), RATIO_DECIMALS),
+    PointField("self_occluded", ("self_occluded",), dtype=bool),
+)
+CSV_POINT_FIELDS = tuple(field for field in POINT_FIELDS if field.name != "points")
+"""In CSV, the x and y of `points_3d` also stand for `points`, which are the same."""
+
+
+class Openings(NamedTuple):
+    """How far the eyes and the mouth are open. The names are those of the tables' columns."""
+
+    eye_opening_right: float | None = None
+    eye_opening_left: float | None = None
+    mouth_opening: float | None = None
+
+    @classmethod
+    def of(cls, face: Face) -> "Openings":
+        """None where the face lacks the points, as one that was read back from a file may."""
+        try:
+            ratios = *face.eye_opening, face.mouth_opening
+        except ModelError:
+            return cls()
+        return cls(*(None if math.isnan(r) else round(r, RATIO_DECIMALS) for r in ratios))
+
+    def as_json(self) -> dict[str, Any]:
+        eyes = [self.eye_opening_right, self.eye_opening_left]
+        return {"eye_opening": eyes, "mouth_opening": self.mouth_opening}

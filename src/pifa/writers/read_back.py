@@ -1,0 +1,163 @@
+"""Results from the formats that hold every field: JSON lines, CSV and Parquet."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from pifa.errors import DataError, blaming
+from pifa.extras import require_extra
+from pifa.face import Face, Pose
+from pifa.geometry.pose import rotation_from_angles
+from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.storage.contents import parse_json
+from pifa.writers.fields import POINT_FIELDS
+from pifa.writers.format import Result
+from pifa.writers.rows import ResultCells
+from pifa.writers.table import FaceCells
+
+Row = Mapping[str, Any]
+
+_PARQUET_START = b"PAR1"
+_ROWS_AT_ONCE = 1024
+_EMPTY = None, "", "NA"  # R writes NA for an empty cell
+
+
+def read_results(path: str | os.PathLike[str], scheme: Scheme | None = None) -> Iterator[Result]:
+    """The results in a file that `pifa align` or a `Writer` wrote, one for each image or frame.
+
+    They are read as they are asked for, so the file may be larger than the memory.
+
+    Args:
+        path: JSON lines, CSV or Parquet, which is known by its content.
+        scheme: that of the model, if it was your own. Without it, 68 points are taken for the
+            usual ones, and any others are numbered.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"results are read from a path, not from a {type(path).__name__}")
+    with blaming(path):
+        Path(path).stat()  # a missing file is told now, and not at the first result
+    return _results(Path(path), scheme)
+
+
+def _results(path: Path, scheme: Scheme | None) -> Iterator[Result]:
+    damaged = "is not pifa's JSON lines, CSV or Parquet, or is damaged"
+    with blaming(path, DataError, damaged), path.open("rb") as file:
+        start = file.peek(len(_PARQUET_START)).removeprefix(b"\xef\xbb\xbf").lstrip()
+        if start.startswith(_PARQUET_START):
+            yield from _grouped(_parquet_rows(file), scheme)
+        elif start.startswith(b"{"):
+            lines = (parse_json(line) for line in file if line.strip())
+            yield from (_json_result(line, scheme) for line in lines)
+        else:
+            yield from _grouped(_csv_rows(file), scheme)
+
+
+def _json_result(line: Row, scheme: Scheme | None) -> Result:
+    faces = []
+    for face in line["faces"]:
+        box = dict(zip(("x0", "y0", "x1", "y1"), face["box"], strict=True))
+        faces.append(_face(face | face["pose"] | box, scheme))
+    return _result(line, faces)
+
+
+def _parquet_rows(file: IO[bytes]) -> Iterator[Row]:
+    require_extra("parquet", "reading Parquet")
+    from pyarrow.parquet import ParquetFile
+
+    lists = [field.name for field in POINT_FIELDS]
+    for batch in ParquetFile(file).iter_batches(_ROWS_AT_ONCE):
+        # As arrays, since Python's lists would take a hundred times as long.
+        arrays = {name: batch[name].to_numpy(zero_copy_only=False) for name in lists}
+        for number, row in enumerate(batch.drop_columns(lists).to_pylist()):
+            yield row | {name: arrays[name][number] for name in lists}
+
+
+def _csv_rows(file: IO[bytes]) -> Iterator[Row]:
+    reader = csv.reader(io.TextIOWrapper(file, "utf-8-sig", newline=""), strict=True)
+    columns = next(reader, [])
+    for name in (*ResultCells._fields, *FaceCells._fields):
+        if columns and name not in columns:
+            raise ValueError(f"its first line has no column {name} between commas")
+    points = sum(name.startswith("visibility_") for name in columns)
+    point_columns = {field: field.columns(points) for field in POINT_FIELDS}
+    for cells in filter(any, reader):
+        if len(cells) != len(columns):
+            raise ValueError(f"line {reader.line_num} has {len(cells)} of {len(columns)} cells")
+        row: dict[str, Any] = dict(zip(columns, cells, strict=True))
+        for field, names in point_columns.items() if _whole(row["face"]) is not None else ():
+            values = np.array([row[name] for name in names], float)
+            row[field.name] = values.reshape(len(field.axes), -1).T
+        yield row
+
+
+def _grouped(rows: Iterable[Row], scheme: Scheme | None) -> Iterator[Result]:
+    """A table's rows, joined for as long as they are further faces of one picture."""
+    result, last_number = None, None
+    for row in rows:
+        number, picture = _whole(row["face"]), _result(row, [])
+        follows = number is not None and last_number is not None and number > last_number
+        if not (result and follows and result._replace(faces=[]) == picture):
+            if result:
+                yield result
+            result = picture
+        if number is not None:
+            result.faces.append(_face(row, scheme))
+        last_number = number
+    if result:
+        yield result
+
+
+def _result(row: Row, faces: list[Face]) -> Result:
+    width, height = _whole(row["width"]), _whole(row["height"])
+    return Result(
+        source=str(row["source"]),
+        size=(width, height) if width and height else None,
+        faces=faces,
+        error=None if row["error"] in _EMPTY else row["error"],
+        frame=_whole(row.get("frame")),
+        time=_number(row.get("time")),
+    )
+
+
+def _face(row: Row, scheme: Scheme | None) -> Face:
+    arrays: dict[str, Any] = {}
+    for field in POINT_FIELDS:
+        shape = (-1, len(field.axes)) if len(field.axes) > 1 else (-1,)
+        arrays[field.name] = np.array(row[field.name], field.dtype, order="C").reshape(shape)
+    counts = {len(array) for array in arrays.values()}
+    scheme = scheme or _scheme_of(max(counts))
+    if counts != {len(scheme)}:
+        raise ValueError(f"a face has {min(counts)} points, and its scheme {len(scheme)}")
+    yaw, pitch, roll = (float(row[angle]) for angle in ("yaw", "pitch", "roll"))
+    return Face(
+        **arrays,
+        box=np.array([row[edge] for edge in ("x0", "y0", "x1", "y1")], float),
+        pose=Pose(rotation_from_angles(yaw, pitch, roll), yaw=yaw, pitch=pitch, roll=roll),
+        score=float(row["score"]),
+        scheme=scheme,
+        id=_whole(row["id"]),
+    )
+
+
+@lru_cache
+def _scheme_of(points: int) -> Scheme:
+    built_in = Scheme.built_in(BUILT_IN)
+    if points == len(built_in):
+        return built_in
+    return Scheme("numbered", names=tuple(map(str, range(points))), edges=(), mirror_pairs=())
+
+
+def _number(cell: Any) -> float | None:
+    return None if cell in _EMPTY else float(cell)
+
+
+def _whole(cell: Any) -> int | None:
+    """pandas writes whole numbers back as 400.0, in a column that has an empty cell."""
+    number = _number(cell)
+    return None if number is None else int(number)
