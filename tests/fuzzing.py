@@ -22,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pillow_heif
+import tifffile
 import trimesh
 from commands import call, write_video
 from photos import PORTRAIT
@@ -30,7 +31,7 @@ from scipy.io import savemat
 
 import pifa
 from pifa.readers.box_files import BoxFile
-from pifa.readers.images import read_image
+from pifa.readers.media import read_media
 from pifa.readers.meshes import read_mesh
 from pifa.readers.schemes import read_scheme
 from pifa.readers.shapes import read_shapes
@@ -163,7 +164,7 @@ def mat_files():
 
 
 def box_files():
-    return written("own.jsonl") | written("coco.json") | {
+    return written("faces.jsonl") | written("coco.json") | {
         "boxes.json": b'{"a.png": [[1, 2, 30, 40, 0.9]], "C:\\\\b.png": [5, 5, 9, 9], "c": []}',
         "boxes.csv": b'Title\r\nFile;Frame;x;y;w;h\r\na.png;0;1,5;2;30;40\r\n"b c";;;;;\r\n',
     }  # fmt: skip
@@ -189,13 +190,24 @@ def image_files():
     kinds = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000", "HEIF"
     deep = Image.fromarray(np.array(small, np.uint16)[..., 0] * 16)
     files = {kind: saved(small.save, kind, exif=exif.tobytes()) for kind in kinds}
+    for kind in "GIF", "PNG", "WEBP", "TIFF":
+        files[f"many.{kind}"] = saved(
+            small.save, kind, save_all=True, append_images=[small.rotate(9)]
+        )
+    colour = np.array(small, np.uint16) * 16
+    files["colour.TIFF"] = saved(tifffile.imwrite, colour)
     return files | {f"deep.{kind}": saved(deep.save, kind) for kind in ("PNG", "TIFF")}
 
 
 def video_files():
-    codecs = {"a.mp4": "libx264", "a.avi": "mjpeg", "a.mkv": "mpeg4", "a.ts": "mpeg2video"}
+    codecs = {
+        "a.mp4": "libx264", "a.avi": "mjpeg", "a.mkv": "mpeg4", "a.ts": "mpeg2video",
+        "a.wmv": "wmv2", "a.flv": "flv", "a.mpg": "mpeg2video", "a.ogv": "libvpx",
+    }  # fmt: skip
     frames = [np.array(PHOTO.reduce(2))] * 4
-    return {name: write_video(name, frames, codec=own).read_bytes() for name, own in codecs.items()}
+    return {
+        name: write_video(name, frames, codec=codec).read_bytes() for name, codec in codecs.items()
+    }
 
 
 def mesh_files():
@@ -209,8 +221,8 @@ def mesh_files():
 
 def model_files():
     return {
-        own.name: own.read_bytes()
-        for own in sorted(Path(__file__).parent.glob("released/*/*.pifa"))
+        path.name: path.read_bytes()
+        for path in sorted(Path(__file__).parent.glob("released/*/*.pifa"))
     }
 
 
@@ -254,7 +266,7 @@ TARGETS = {
     "boxes": (box_files, lambda name: BoxFile(Path(name)).of("a.png")),
     "scheme": (scheme_files, lambda name: read_scheme(name).mirror),
     "shapes": (shape_files, lambda name: read_shapes([name])),
-    "image": (image_files, read_image),
+    "image": (image_files, lambda name: list(read_media(name))),
     "video": (video_files, lambda name: list(pifa.read_video(name, 1))),
     "mesh": (mesh_files, use_mesh),
     "model": (model_files, use_model),
@@ -311,7 +323,7 @@ def long_run(target, seconds):
 
 if __name__ == "__main__":
     found = 0
-    for own in sys.argv[2:] or TARGETS:
+    for target in sys.argv[2:] or TARGETS:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            found += long_run(own, float(sys.argv[1]))
+            found += long_run(target, float(sys.argv[1]))
     sys.exit(found > 0)

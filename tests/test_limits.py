@@ -40,8 +40,8 @@ def members():
 def write_bomb(path, others, name, stated=None):
     """With a member of 300 MiB, which may state a smaller size."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as file:
-        for own, content in others.items():
-            file.writestr(own, content)
+        for other, content in others.items():
+            file.writestr(other, content)
         with file.open(name, "w") as member:
             for _ in range(300):
                 member.write(bytes(2**20))

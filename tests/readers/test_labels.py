@@ -146,6 +146,49 @@ def test_dlibs_points_follow_the_exif_rotation(folder, orientation):
     assert (labels.boxes[0, :2] < (x, y)).all() and (labels.boxes[0, 2:] > (x, y)).all()
 
 
+def test_dlib_xml_may_have_a_raw_ampersand(folder):
+    (folder / "a.jpg").rename(photo := folder / "Tom & R&D;.jpg")
+    for written in photo.name, photo.name.replace("&", "&amp;"):
+        (folder / "set.xml").write_text(xml([("0", 30, 40)], written))
+        assert pifa.read_labels(folder / "set.xml").images == [photo]
+
+
+def test_coco_with_no_visible_point_says_nothing_of_visibility(folder):
+    (folder / "set.json").write_text(coco((30, 40, 1, 60, 41, 1, 0, 0, 0)))
+    labels = pifa.read_labels(folder / "set.json")
+    np.testing.assert_array_equal(labels.points, [[(30, 40), (60, 41), (np.nan, np.nan)]])
+    assert np.isnan(labels.visible).all()
+
+
+def test_coco_numbers_may_be_text(folder):
+    document = json.loads(coco())
+    document["annotations"] = json.loads(coco(), parse_int=str)["annotations"]
+    document["images"][0] |= {"width": "100", "height": "90"}
+    (folder / "set.json").write_text(json.dumps(document))
+    labels = pifa.read_labels(folder / "set.json")
+    np.testing.assert_array_equal(labels.points, [[(30, 40), (60, 41), (np.nan, np.nan)]])
+    assert labels.boxes.tolist() == [[20, 30, 70, 79]] and labels.names == ("a", "b", "c")
+
+
+def test_cvats_export_is_read_as_it_comes(tmp_path):
+    task = tmp_path / "task"
+    (task / "annotations").mkdir(parents=True)
+    for subset, shade in ("Train", 10), ("Validation", 200):
+        (task / "images" / subset).mkdir(parents=True)
+        Image.new("L", (100, 90), shade).save(task / "images" / subset / "a.jpg")
+        (task / f"annotations/person_keypoints_{subset}.json").write_text(coco())
+    for source, images, shades in (
+        (task / "annotations/person_keypoints_Validation.json", None, [200]),
+        (task, None, [10, 200]),
+        (shutil.make_archive(tmp_path / "flat", "zip", task), None, [10, 200]),
+        (shutil.make_archive(tmp_path / "nested", "zip", tmp_path, "task"), None, [10, 200]),
+        (tmp_path / "flat.zip", task / "images", [10, 200]),
+    ):
+        labels = pifa.read_labels(source, images)
+        assert [pixels[0, 0, 0] for pixels, _ in labels.photos()] == shades
+        assert labels.points[:, 1].tolist() == [[60, 41]] * len(shades)
+
+
 def test_coco(folder):
     (folder / "set.json").write_text(coco(), encoding="utf-8-sig")
     labels = pifa.read_labels(folder / "set.json")

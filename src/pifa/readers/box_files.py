@@ -10,31 +10,31 @@ from pathlib import Path, PureWindowsPath
 
 from pifa.errors import BoxError, ImageError, blaming
 from pifa.readers.box_formats import Boxes, parse_boxes
-from pifa.readers.images import read_layout
+from pifa.readers.images import read_orientation
 from pifa.readers.labels.items import Size
 from pifa.readers.named_files import folded, local_spellings
 from pifa.storage.contents import read_bytes
 
 
 class BoxFile:
-    """A name means the file at that path from the box file's folder, or else from here.
+    """A name in the file is first taken as a path from the file's folder, or from the current one.
 
-    Any other means the one input whose path ends in it.
+    If nothing is there, it stands for the one input whose path ends in it.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with blaming(path, BoxError):
-            named, sizes = parse_boxes(content := read_bytes(path))
-            keys = [*_keys(list(named), path.parent)]
+            listed = parse_boxes(content := read_bytes(path))
+            keys = [*_keys(list(listed.boxes), path.parent)]
         self.digest = hashlib.sha256(content).hexdigest()
         self._boxes: dict[str, Boxes] = {}
-        for key, own in zip(keys, named.values(), strict=True):
-            for frame, boxes in own.items():
+        for key, frames in zip(keys, listed.boxes.values(), strict=True):
+            for frame, boxes in frames.items():
                 self._boxes.setdefault(key, {}).setdefault(frame, []).extend(boxes)
-        self._alike = {folded(key): key for key in keys if not os.path.isabs(key)}  # noqa: PTH117
-        self._sizes = dict(zip(keys, map(sizes.get, named), strict=True))
-        self._claims: dict[str, str] = {}
+        self._by_folded = {folded(key): key for key in keys if not os.path.isabs(key)}  # noqa: PTH117
+        self._sizes = dict(zip(keys, map(listed.sizes.get, listed.boxes), strict=True))
+        self._claims: dict[str, str] = {}  # by key, the input that took its boxes
 
     @property
     def used(self) -> bool:
@@ -47,7 +47,8 @@ class BoxFile:
     def of(self, source: str) -> Boxes:
         real, parts = os.path.realpath(source), Path(source).absolute().parts
         tails = ["/".join(parts[i:]) for i in range(1, len(parts))]
-        for key in chain([real], tails, filter(None, map(self._alike.get, map(folded, tails)))):
+        similar = (self._by_folded.get(folded(tail), "") for tail in tails)
+        for key in chain([real], tails, filter(None, similar)):
             if key in self._boxes:
                 if self._claims.setdefault(key, real) != real:
                     raise BoxError(f"{self.path}: {key} could be {self._claims[key]} or {real}")
@@ -56,19 +57,26 @@ class BoxFile:
         return {}
 
     def _check_size(self, source: str, stated: Size | None) -> None:
-        with suppress(ImageError):  # that is this photo's own fault, which its result will tell
-            if stated and stated != (size := read_layout(Path(source)).upright_size):
+        with suppress(ImageError):  # a photo that cannot be read gets that error in its result
+            if stated and stated != (size := read_orientation(Path(source)).upright_size):
                 raise BoxError(f"{self.path}: was made on {stated} pixels, but {source} has {size}")
 
 
 def _keys(names: list[str], folder: Path) -> Iterator[str]:
-    """Real paths, or else the ends of paths: another machine's lose the folder that they share."""
+    """For each name, the real path of its file, or else the end of a path to find among inputs.
+
+    Absolute paths from another machine lose the drive and the folders that they all share.
+    """
     rooted = (PureWindowsPath(name) for name in names if re.match(r"(.:)?[\\/]", name))
     folders = [[*map(folded, parent.parts)] for parent in {path.parent for path in rooted}]
     shared = max(len(os.path.commonprefix(folders)), 1)  # noqa: RUF071 (of whole parts)
     for name in names:
         # A million `Path`s would take seconds.
-        places = (os.path.join(root, own) for own in local_spellings(name) for root in (folder, ""))  # noqa: PTH118
+        places = (
+            os.path.join(root, spelling)  # noqa: PTH118
+            for spelling in local_spellings(name)
+            for root in (folder, "")
+        )
         if found := next(filter(os.path.isfile, places), None):
             yield os.path.realpath(found)
         else:

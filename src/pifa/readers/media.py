@@ -6,39 +6,32 @@ Importing this module loads no image or video library.
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal
 
-from pifa.errors import ImageError, blaming
+from pifa.errors import ImageError, VideoError, blaming
 from pifa.readers import signatures
-from pifa.readers.folders import SUFFIXES, is_camera
+from pifa.readers.folders import SUFFIXES, VIDEO_SUFFIXES, is_camera
+from pifa.readers.frames import Frame, MediaFrame
+from pifa.readers.video import read_recording
 
-if TYPE_CHECKING:
-    from pifa.arrays import Pixels
+__all__ = ["MediaFrame", "kind_of_content", "read_media"]
 
-
-class MediaFrame(NamedTuple):
-    pixels: "Pixels"
-    """RGB."""
-    number: int | None
-    """The frame or the page, from 0. A still has none."""
-    time: float | None
-    """Seconds from the first frame. Stills and pages have none."""
-    share: float
-    """How much of the file has been read, from 0 to 1."""
+# Such a video is JPEGs in a row, so only its name tells it from a photo.
+_MOTION_JPEG_SUFFIXES = ".mjpeg", ".mjpg"
 
 
 def kind_of_content(path: str) -> Literal["image", "video"] | None:
     """What a file's first bytes show it to be. An animation counts as an image here."""
+    if not os.path.isfile(path):  # noqa: PTH113 (reading would hang on a pipe, and use it up)
+        return None
     try:
-        if not os.path.isfile(path):  # noqa: PTH113 (reading would hang on a pipe, and use it up)
-            return None
         with open(path, "rb") as file:  # noqa: PTH123 (a `Path` takes as long as the reading)
-            head = file.read(signatures.HEAD_BYTES)
+            head = signatures.read_head(file)
     except OSError:
         return None
-    if signatures.image_format(head):
+    if signatures.image_format(head) and not path.lower().endswith(_MOTION_JPEG_SUFFIXES):
         return None if signatures.is_camera_raw(head) else "image"
-    return "video" if signatures.is_video(head) else None
+    return "video" if signatures.is_video(head) or signatures.image_format(head) else None
 
 
 def read_media(path: str, threads: int = 0) -> Iterator[MediaFrame]:
@@ -47,15 +40,28 @@ def read_media(path: str, threads: int = 0) -> Iterator[MediaFrame]:
     `threads` decode a video: 0 for every core. An `ImageError` or a `VideoError` follows all the
     good frames.
     """
-    from pifa.readers.images import read_pages
-    from pifa.readers.video import read_video
+    from pifa.readers.images import read_pictures
 
-    if not is_camera(path):
-        with blaming(path, ImageError), Path(path).open("rb") as file:
-            head = file.peek(signatures.HEAD_BYTES)
-            named_as_image = Path(path).suffix.lower() in SUFFIXES
-            if signatures.image_format(head) or (named_as_image and not signatures.is_video(head)):
-                yield from (MediaFrame(*page) for page in read_pages(file, path))
-                return
-    for frame in read_video(path, threads):
-        yield MediaFrame(frame.pixels, frame.number, frame.time, frame.share)
+    if is_camera(path):
+        yield from map(_as_media, read_recording(None, path, threads))
+        return
+    suffix = os.path.splitext(path)[1].lower()  # noqa: PTH122
+    with (
+        blaming(path, VideoError if suffix in VIDEO_SUFFIXES else ImageError),
+        Path(path).open("rb") as file,
+    ):
+        if _is_for_pillow(signatures.read_head(file), suffix):
+            yield from read_pictures(file, path)
+        else:
+            yield from map(_as_media, read_recording(file, path, threads))
+
+
+def _is_for_pillow(head: bytes, suffix: str) -> bool:
+    """Where the first bytes say nothing, the suffix decides whose message the user gets."""
+    if signatures.image_format(head):
+        return suffix not in _MOTION_JPEG_SUFFIXES
+    return suffix in SUFFIXES and not signatures.is_video(head)
+
+
+def _as_media(frame: Frame) -> MediaFrame:
+    return MediaFrame(pixels=frame.pixels, number=frame.number, time=frame.time, share=frame.share)

@@ -13,10 +13,11 @@ from pifa.arrays import Floats, Pixels
 from pifa.errors import DataError, blaming
 from pifa.extras import require_extra
 from pifa.geometry.mesh import Mesh, Part
-from pifa.readers.image_files import FORMATS, open_image
+from pifa.readers.images.arrays import check_size
+from pifa.readers.images.opening import open_image
 from pifa.readers.labels.files import list_files
 from pifa.readers.named_files import Finder
-from pifa.readers.pixels import check_size
+from pifa.readers.signatures import IMAGE_FORMATS
 from pifa.storage.contents import read_bytes
 
 SUFFIXES = ".obj", ".ply", ".glb", ".gltf"
@@ -152,7 +153,11 @@ def _is_coloured(part: Part) -> bool:
 
 
 def _texture(image: Any, material: Any) -> Pixels:
-    if image.format not in (None, "MPO", *FORMATS):  # one within the file, which trimesh only opens
+    if image.format not in (
+        None,
+        "MPO",
+        *IMAGE_FORMATS,
+    ):  # one within the file, which trimesh only opens
         raise ValueError(f"its texture is in the format {image.format}, which is not read")
     image.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE))
     see_through = getattr(material, "alphaMode", None) in ("MASK", "BLEND")

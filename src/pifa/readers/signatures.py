@@ -2,9 +2,10 @@
 
 import re
 import struct
+from io import BufferedReader
+from typing import IO
 
-HEAD_BYTES = 8192
-"""Enough for a container's list of streams, and no more than one read from the disk gives."""
+_HEAD_BYTES = 8192  # enough for a container's list of streams
 
 # Photo formats only: for some of the others that it knows, Pillow runs an outside program.
 # The names are Pillow's, and the first match counts.
@@ -20,6 +21,7 @@ IMAGE_FORMATS = {
     "AVIF": rb"....ftyp(avi[fs]|m[is]f1)",
     "JPEG2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  \r\n\x87\n",
 }
+ANIMATION_FORMATS = "GIF", "WEBP", "PNG", "AVIF"
 _IMAGE = re.compile(
     b"|".join(b"(?P<%b>%b)" % (name.encode(), start) for name, start in IMAGE_FORMATS.items()),
     re.DOTALL,
@@ -53,6 +55,18 @@ _ONLY_SOUND = re.compile(
 _NEW_SUBFILE_TYPE = 254  # the TIFF tag that sorts first
 REDUCED_COPY = 1
 """The bit of a TIFF page's NewSubfileType that marks a thumbnail or a preview."""
+RAW_FAULT = "begins with a preview, as a camera's raw file does. Export it as PNG"
+
+
+def read_head(file: IO[bytes]) -> bytes:
+    """A file's first bytes. Its position is left as it was, also that of a newly opened pipe."""
+    if isinstance(file, BufferedReader) and not file.seekable():
+        return file.peek(_HEAD_BYTES)
+    position = file.tell()
+    file.seek(0)
+    head = file.read(_HEAD_BYTES)
+    file.seek(position)
+    return head
 
 
 def image_format(head: bytes) -> str | None:

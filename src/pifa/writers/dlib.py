@@ -27,7 +27,7 @@ class DlibXml(Document):
     takes_video = False
 
     def encode(self, result: Result, origin: Origin) -> Encoded:
-        from pifa.readers.images import read_layout
+        from pifa.readers.images import read_orientation
 
         if not result.size:
             return Encoded(b"")
@@ -37,7 +37,7 @@ class DlibXml(Document):
                 f"{result.source}: dlib cannot open a photo with {found[0]!r} in its path. "
                 "Rename it, or write COCO"
             )
-        layout = read_layout(Path(origin.file))
+        layout = read_orientation(Path(origin.file))
         quoted = f"'{name}'" if '"' in name else f'"{name}"'
         boxes = [_box(layout.stored(f.contour_points), Openings.of(f)) for f in result.faces]
         return Encoded(f"  <image file={quoted}>\n{''.join(boxes)}  </image>\n".encode())

@@ -77,7 +77,7 @@ class Writer:
             frame: in a video, the frame's number from 0.
             time: in a video, the seconds from its first frame.
         """
-        from pifa.readers.images import read_layout
+        from pifa.readers.images import read_orientation
 
         path, faces = Path(source), [faces] if isinstance(faces, Face) else list(faces)
         if not self._finish.alive:
@@ -87,7 +87,7 @@ class Writer:
         if frame is not None and not self._format.takes_video:
             raise OptionError("this format labels image files, and cannot hold a video's frames")
         if size is None and frame is None:
-            size = read_layout(path).upright_size
+            size = read_orientation(path).upright_size
         if size is None or len(size) != 2:
             raise OptionError(f"size must be the frame's width and height, not {size!r}")
 

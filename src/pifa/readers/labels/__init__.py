@@ -1,21 +1,27 @@
 """Labelled faces from `.pts` folders, dlib XML, COCO keypoints and 300W-LP's `.mat` files."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pifa.errors import DataError, blaming
-from pifa.readers.labels.coco import read_coco
+from pifa.readers.labels.coco import read_coco, subset_of
 from pifa.readers.labels.dlib import read_dlib
 from pifa.readers.labels.files import list_files
 from pifa.readers.labels.labels import Labels
 from pifa.readers.labels.mat import read_mats
 from pifa.readers.labels.pts import read_pts_files
 
+log = logging.getLogger(__name__)
+
 Data = str | os.PathLike[str] | Labels | tuple[Sequence[Any], ...]
 
-_FORMATS = "a folder or zip of .pts or .mat files, a dlib .xml file or a COCO .json file"
+_FORMATS = (
+    "a folder or zip of .pts or .mat files or of CVAT's export, "
+    "a dlib .xml file or a COCO .json file"
+)
 
 
 def read_labels(data: Data, images: str | os.PathLike[str] | None = None) -> Labels:
@@ -33,17 +39,27 @@ def read_labels(data: Data, images: str | os.PathLike[str] | None = None) -> Lab
         )
     path, folder = Path(data), None if images is None else Path(images)
     with blaming(path):
-        reader = {".xml": read_dlib, ".json": read_coco}.get(path.suffix.lower())
-        if reader and not path.is_dir():
-            return reader(path, folder)
-        path.stat()
-        if not (path.is_dir() or path.suffix.lower() == ".zip"):
-            raise DataError(f"{path}: is not {_FORMATS}")
-        files = list_files(path)
-        photos = files if folder is None else list_files(folder)
+        if path.is_dir() or path.suffix.lower() == ".zip":
+            return _read_collection(path, folder)
+        if path.suffix.lower() == ".xml":
+            return read_dlib(path, folder)
+        if path.suffix.lower() == ".json":
+            return read_coco([path], folder)
+        path.stat()  # a missing file is reported as such
+        raise ValueError(f"is not {_FORMATS}")
+
+
+def _read_collection(path: Path, folder: Path | None) -> Labels:
+    """A folder or a zip."""
+    files = list_files(path)
     for suffix, read in ((".pts", read_pts_files), (".mat", read_mats)):
-        if own := [file for file in files if file.suffix.lower() == suffix]:
-            return read(own, photos)
+        if label_files := [file for file in files if file.suffix.lower() == suffix]:
+            return read(label_files, files if folder is None else list_files(folder))
+    if subsets := [file for file in files if subset_of(file)]:
+        if len(subsets) > 1:
+            names = ", ".join(map(subset_of, subsets))
+            log.warning(f"{path}: the subsets {names} are read as one. For one, give its .json.")
+        return read_coco(subsets, folder)
     others = [str(file) for file in files if file.suffix.lower() in (".xml", ".json")]
     hint = f"Did you mean {others[0]}?" if others else f"Give {_FORMATS}."
-    raise DataError(f"{path}: holds no .pts or .mat labels. {hint}")
+    raise ValueError(f"holds no .pts or .mat labels. {hint}")

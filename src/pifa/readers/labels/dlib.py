@@ -8,11 +8,16 @@ from xml.parsers import expat
 
 import numpy as np
 
-from pifa.readers.images import read_layout
-from pifa.readers.labels.files import PhotosByName
+from pifa.arrays import Floats
+from pifa.readers.labels.files import PhotosByName, photo_orientation
 from pifa.readers.labels.items import Item, Items, number, stated_size
 from pifa.readers.labels.labels import MAX_POINTS, Labels
 from pifa.storage.contents import check_nesting, read_bytes
+
+# imglab writes a file's name as it is, though XML wants "&amp;". A zero byte follows in UTF-16.
+_RAW_AMPERSAND = re.compile(rb"&(?!(amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);|\0)")
+_LEAST_NUMBERED = 0.9  # if this share of a run of numbers is used, the rest were never labelled
+_NUMBER_DIGITS = 12  # numbers in names are padded to this many, so that they sort by value
 
 
 class _Box(NamedTuple):
@@ -31,24 +36,37 @@ def read_dlib(path: Path, folder: Path | None) -> Labels:
     items, photos = Items(), PhotosByName(path, folder)
     for box in boxes:
         with items.reading(place := f"{path}, the box on line {box.line}"):
-            parts = {part["name"]: part for part in box.parts}
-            if len(parts) < len(box.parts):
-                raise ValueError("has two parts of one name")
-            points = np.full((len(names), 2), np.nan)
-            for i, name in enumerate(names):
-                if name in parts:
-                    points[i] = [
-                        number(parts[name][axis], f"{axis} of part {name}") for axis in "xy"
-                    ]
-            left, top, width, height = (
-                number(box.attributes.get(key), key) for key in ("left", "top", "width", "height")
+            photo = photos[box.image.get("file", "")]
+            orientation, size = photo_orientation(photo), stated_size(box.image)
+            if size not in (None, orientation.stored_size):
+                raise ValueError(
+                    f"was labelled on {size} pixels, but {photo} has {orientation.stored_size}"
+                )
+            points, edges = _points(box, names), _edges(box)
+            items.append(
+                Item(place, photo, orientation.upright(points), box=orientation.box_upright(edges))
             )
-            layout = read_layout(image := photos[box.image.get("file", "")])
-            if (size := stated_size(box.image)) not in (None, layout.size):
-                raise ValueError(f"was labelled on {size} pixels, but {image} has {layout.size}")
-            edges = layout.box_upright(np.array([left, top, left + width - 1, top + height - 1]))
-            items.append(Item(place, image, layout.upright(points), box=edges))
     return items.labels(path, names=tuple(names))
+
+
+def _points(box: _Box, names: list[str]) -> Floats:
+    """(N,2), with NaN for each part that the box lacks."""
+    parts = {part["name"]: part for part in box.parts}
+    if len(parts) < len(box.parts):
+        raise ValueError("has two parts of one name")
+    points = np.full((len(names), 2), np.nan)
+    for i, name in enumerate(names):
+        if name in parts:
+            points[i] = [number(parts[name][axis], f"{axis} of part {name}") for axis in "xy"]
+    return points
+
+
+def _edges(box: _Box) -> Floats:
+    """x0, y0, x1, y1. dlib's width and height count both the first pixel and the last."""
+    left, top, width, height = (
+        number(box.attributes.get(key), key) for key in ("left", "top", "width", "height")
+    )
+    return np.array([left, top, left + width - 1, top + height - 1])
 
 
 def _in_order(names: set[str]) -> list[str]:
@@ -56,9 +74,13 @@ def _in_order(names: set[str]) -> list[str]:
     if names and all(map(str.isdecimal, names)):
         by_number = {int(name): name for name in names}
         run = range(min(by_number), max(by_number) + 1)
-        if len(by_number) == len(names) >= 0.9 * len(run):  # a small gap is a point never labelled
+        if len(by_number) == len(names) >= _LEAST_NUMBERED * len(run):
             return [by_number.get(i, str(i)) for i in run]
-    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
+    return sorted(names, key=lambda name: (_with_padded_numbers(name), name))
+
+
+def _with_padded_numbers(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(_NUMBER_DIGITS), name)
 
 
 def _parse(path: Path) -> list[_Box]:
@@ -88,5 +110,5 @@ def _parse(path: Path) -> list[_Box]:
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.EntityDeclHandler = refuse
-    parser.Parse(content, True)
+    parser.Parse(_RAW_AMPERSAND.sub(b"&amp;", content), True)
     return boxes

@@ -1,15 +1,20 @@
 """Finding label files and their photos, in a folder or a zip."""
 
+import posixpath
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
+from itertools import product
 from pathlib import Path, PureWindowsPath
 
 from pifa.errors import DataError
 from pifa.readers.folders import SUFFIXES, walk
+from pifa.readers.images import read_orientation
+from pifa.readers.images.orientation import Orientation
 from pifa.readers.named_files import Finder, folded, local_spellings
-from pifa.storage.contents import File, open_zip
+from pifa.storage.contents import File, open_zip, read_bytes
 
 
 def list_files(root: Path) -> list[File]:
@@ -51,17 +56,47 @@ class PhotosByStem:
 
 
 class PhotosByName:
-    """The photos that a label file names, perhaps on Windows or on another machine."""
+    """The photos that a label file names, perhaps on Windows or on another machine.
 
-    def __init__(self, labels: Path, folder: Path | None) -> None:
-        near = [labels.parent / below for below in (".", "images", "../images")]
-        self._roots, self._finder = [folder] if folder else near, Finder()
+    They are looked for in `folder` if it is given, or else near the label file, also in a zip.
+    A `subset` is the name of a folder that may hold them, as in CVAT's exports and in COCO itself.
+    """
 
-    def __getitem__(self, name: str) -> Path:
+    def __init__(self, labels: File, folder: Path | None, subset: str = "") -> None:
+        near = [".", "images", "../images"]
+        # The subset's folders come first, as two subsets may each have a photo of one name.
+        near = [f"../images/{subset}", f"../{subset}", *near] if subset else near
+        self._finder = Finder()
+        self._zip = labels if isinstance(labels, zipfile.Path) and not folder else None
+        if folder:
+            self._roots = [folder / subset, folder] if subset else [folder]
+        else:
+            home = Path(labels.at if isinstance(labels, zipfile.Path) else labels).parent
+            self._roots = [home / below for below in near]
+
+    def __getitem__(self, name: str) -> File:
         written, tails = PureWindowsPath(name), local_spellings(name)
         if written.root:
             tails += ["/".join(written.parts[i:]) for i in range(1, len(written.parts))]
-        if photo := self._finder.first(self._roots, tails):
+        if photo := self._in_zip(tails) if self._zip else self._finder.first(self._roots, tails):
             return photo
         missing = self._roots[0] / written.as_posix()
         raise ValueError(f"the image {missing} is missing (--images names their folder)")
+
+    def _in_zip(self, names: list[str]) -> zipfile.Path | None:
+        assert self._zip
+        for name, root in product(names, self._roots):
+            path = posixpath.normpath((root / name).as_posix())
+            if member := self._members.get(path) or self._members.get(folded(path)):
+                return zipfile.Path(self._zip.root, member)
+        return None
+
+    @cached_property
+    def _members(self) -> dict[str, str]:
+        """The zip's names, each by itself and by its folded form."""
+        names = self._zip.root.namelist() if self._zip else []
+        return {folded(name): name for name in names} | {name: name for name in names}
+
+
+def photo_orientation(photo: File) -> Orientation:
+    return read_orientation(read_bytes(photo) if isinstance(photo, zipfile.Path) else photo)

@@ -22,6 +22,7 @@ NO_BOX = np.full(4, np.nan)
 
 class Item(NamedTuple):
     place: str
+    """Where the face's labels are written, for messages."""
     image: File
     points: Floats
     visible: Floats | None = None
@@ -29,7 +30,7 @@ class Item(NamedTuple):
 
 
 class Items(list[Item]):
-    """The faces of one source, and all that is wrong with it: one run should tell it all."""
+    """The faces of one source, and its faults, which are collected so that one run lists all."""
 
     def __init__(self) -> None:
         self.faults: list[str] = []
@@ -43,7 +44,7 @@ class Items(list[Item]):
             self.faults.append(str(error))
 
     def usual_count(self, counts: list[tuple[str, int]]) -> int:
-        """How many points every place has. Otherwise, or after any other fault, raise them all."""
+        """The number of points that all places have. Raises if they differ, or after any fault."""
         usual = statistics.mode([count for _, count in counts] or [0])
         odd = [
             f"{at}: has {count} points, but most have {usual}"
@@ -57,9 +58,15 @@ class Items(list[Item]):
         usual = self.usual_count([(item.place, len(item.points)) for item in self])
         if not usual:
             raise DataError(f"{source}: holds no labelled points")
-        places, images, points, visible, boxes = zip(*self, strict=True)
-        known = [np.full(usual, np.nan) if flags is None else flags for flags in visible]
-        return Labels.of(images, points, boxes, known, places=places, **more)
+        unknown = np.full(usual, np.nan)
+        return Labels.of(
+            images=[item.image for item in self],
+            points=[item.points for item in self],
+            boxes=[item.box for item in self],
+            visible=[unknown if item.visible is None else item.visible for item in self],
+            places=tuple(item.place for item in self),
+            **more,
+        )
 
 
 def number(text: Any, what: str) -> float:
@@ -83,5 +90,5 @@ def numbers(texts: Sequence[Any], what: Callable[[int], str]) -> Floats:
 
 def stated_size(image: dict[str, Any]) -> Size | None:
     """The width and the height that a labelling tool wrote down, if it did."""
-    width, height = image.get("width"), image.get("height")
-    return (round(float(width)), round(float(height))) if width and height else None
+    width, height = (round(float(image.get(side) or 0)) for side in ("width", "height"))
+    return (width, height) if width and height else None
