@@ -11,6 +11,7 @@ from pifa.errors import BoxError
 
 MAX_BOXES, MAX_COORDINATE = 100_000, 1e7
 
+_LEAST_SIDE = 1e-3  # pixels: a thinner box counts as empty
 _FORM = "boxes must be rows of four numbers, [(x0, y0, x1, y1), ...]"
 
 
@@ -29,7 +30,7 @@ def read_boxes(boxes: ArrayLike | None) -> Floats:
     for i, (x0, y0, x1, y1) in enumerate(rows.tolist()):
         if math.isnan(x0 + y0 + x1 + y1) or max(map(abs, (x0, y0, x1, y1))) > MAX_COORDINATE:
             cause = "lies far outside any image" if np.isfinite(rows[i]).all() else "is not finite"
-        elif not (x1 - x0 > 1e-3 and y1 - y0 > 1e-3):
+        elif not (x1 - x0 > _LEAST_SIDE and y1 - y0 > _LEAST_SIDE):
             cause = "is empty: the order is x0, y0, x1, y1, with x1 > x0 and y1 > y0"
         else:
             continue

@@ -23,7 +23,13 @@ from pifa.storage.contents import read_bytes
 SUFFIXES = ".obj", ".ply", ".glb", ".gltf"
 _TEXTURE_SIDE = 1024  # a render shows less, and would alias with more
 _NO_TEXTURE = np.zeros((1, 1, 4), np.uint8)
-# What trimesh would pass over, leaving a wrong picture.
+_PLACEHOLDER_SIDE = 2  # of the texture that trimesh makes up for a mesh without one
+_HEADER_BYTES = 2**20  # in which a file lists its extensions and textures
+_GAMMA = 2.2  # near enough to sRGB's curve
+_LARGEST_UV = 1000  # texture coordinates beyond this are glTF's 16-bit integers
+_LARGEST_SHARE = 1.5  # float colours beyond this run to 255, and not to 1
+_LEAST_VARIED = 0.1  # a mesh is coloured if this share of its values differ from the usual one
+# glTF extensions that trimesh passes over, which would leave a wrong picture.
 _UNREAD = rb"KHR_texture_transform|KHR_draco_mesh_compression|EXT_meshopt_compression"
 
 
@@ -40,21 +46,21 @@ def find_meshes(paths: Iterable[Path]) -> list[Path]:
 
 
 def read_mesh(path: Path) -> Mesh:
-    """All that a file shows, in its own frame. A fault is a `DataError`."""
+    """All that a file shows, in the file's coordinates. A fault is a `DataError`."""
     require_extra("scans", "reading scans")
     with blaming(path):
         scene, faults = _load(path)
         vertices: list[Floats] = []
         parts = []
         for node in scene.graph.nodes_geometry:
-            placing, name = scene.graph[node]
-            if len(getattr(own := scene.geometry[name], "faces", ())):
-                triangles = np.array(own.faces, np.int32, order="C")
+            transform, name = scene.graph[node]
+            geometry = scene.geometry[name]
+            if len(getattr(geometry, "faces", ())):
+                triangles = np.array(geometry.faces, np.int32, order="C")
                 first = sum(len(earlier) for earlier in vertices)
-                parts.append(
-                    Part(triangles + first, *_paint(own, linear="gl" in path.suffix.lower()))
-                )
-                vertices.append(own.vertices @ placing[:3, :3].T + placing[:3, 3])
+                paint, texture = _paint(geometry, linear="gl" in path.suffix.lower())
+                parts.append(Part(triangles + first, paint, texture))
+                vertices.append(geometry.vertices @ transform[:3, :3].T + transform[:3, 3])
         if not parts:
             raise ValueError("the mesh has no faces. A point cloud must be meshed first")
         coloured = any(map(_is_coloured, parts))
@@ -73,12 +79,12 @@ def _load(path: Path) -> tuple[Any, dict[str, str]]:
     import trimesh
 
     content, faults = read_bytes(path), {}
-    if unread := re.search(_UNREAD, content[: 2**20]):
+    if unread := re.search(_UNREAD, content[:_HEADER_BYTES]):
         raise ValueError(f"uses {unread[0].decode()}, which is not supported. Export it without")
-    if content[: 2**16].count(b"comment TextureFile") > 1:
+    if content[:_HEADER_BYTES].count(b"comment TextureFile") > 1:
         raise ValueError("a PLY with several textures is not supported. Export it as OBJ or GLB")
 
-    class Beside(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
+    class FolderResolver(trimesh.resolvers.FilePathResolver):  # type: ignore[misc]
         def get(self, name: str) -> bytes:
             try:
                 return _read_beside(path, name)
@@ -86,10 +92,12 @@ def _load(path: Path) -> tuple[Any, dict[str, str]]:
                 faults[name.strip()] = str(error)
                 raise
 
-    logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs tracebacks for the same
+    logging.getLogger("trimesh").setLevel(logging.CRITICAL)  # it logs these faults as tracebacks
     if (kind := path.suffix.lower()[1:]) == "obj":
         content = content.replace(b"\t", b" ")  # trimesh would pass over those lines
-    return trimesh.load_scene(io.BytesIO(content), kind, Beside(str(path)), process=False), faults
+    return trimesh.load_scene(
+        io.BytesIO(content), kind, FolderResolver(str(path)), process=False
+    ), faults
 
 
 def _read_beside(mesh: Path, name: str) -> bytes:
@@ -107,7 +115,7 @@ def _read_beside(mesh: Path, name: str) -> bytes:
             with file.open("rb") as opened:
                 image = open_image(opened, file.name)
                 check_size(*image.size, file.name)
-                image.draft(None, (64, 64))
+                image.draft(None, (1, 1))  # a JPEG is checked faster at its smallest scale
                 image.load()
         except Exception as error:  # Pillow's decoders share no narrower base
             raise ValueError("is damaged, too large, or not a photo's kind of image") from error
@@ -120,11 +128,10 @@ def _paint(mesh: Any, linear: bool) -> tuple[Floats, Pixels]:
     images = (
         getattr(material, kind, None) for kind in ("baseColorTexture", "image", "emissiveTexture")
     )
-    # Without a texture, trimesh makes up one of 2 x 2 pixels.
-    image = next((image for image in images if image and max(image.size) > 2), None)
+    image = next((image for image in images if image and max(image.size) > _PLACEHOLDER_SIDE), None)
     if image and visual.uv is not None:
         uv = visual.uv[:, :2] * (1, -1) + (0, 1)
-        uv /= 65535 if uv.max() > 1000 else 1  # glTF may store them in 16 bits
+        uv /= 65535 if uv.max() > _LARGEST_UV else 1
         return uv[mesh.faces].astype(np.float32), _texture(image, material)
     if material is not None:
         attributes = dict(mesh.vertex_attributes) | dict(visual.vertex_attributes)
@@ -134,22 +141,21 @@ def _paint(mesh: Any, linear: bool) -> tuple[Floats, Pixels]:
         corners = visual.face_colors[:, None].repeat(3, axis=1)
     else:
         corners = visual.vertex_colors[mesh.faces]
-    white = (
-        np.iinfo(corners.dtype).max
-        if corners.dtype.kind == "u"
-        else 255
-        if corners.max() > 1.5
-        else 1
-    )
+    if corners.dtype.kind == "u":
+        white = np.iinfo(corners.dtype).max
+    else:
+        white = 255 if corners.max() > _LARGEST_SHARE else 1
     shares = (corners[..., :3] / white).clip(0, 1)
-    return np.array(255 * shares ** (1 / 2.2 if linear else 1), np.float32, order="C"), _NO_TEXTURE
+    return np.array(
+        255 * shares ** (1 / _GAMMA if linear else 1), np.float32, order="C"
+    ), _NO_TEXTURE
 
 
 def _is_coloured(part: Part) -> bool:
     """trimesh takes an OBJ's colours for 0 to 1, so those of 0 to 255 come out nearly all white."""
-    return part.paint.shape[2] == 2 or bool(
-        (part.paint != np.median(part.paint, axis=(0, 1))).mean() > 0.1
-    )
+    has_texture = part.paint.shape[2] == 2  # its paint is then texture coordinates
+    usual = np.median(part.paint, axis=(0, 1))
+    return has_texture or bool((part.paint != usual).mean() > _LEAST_VARIED)
 
 
 def _texture(image: Any, material: Any) -> Pixels:

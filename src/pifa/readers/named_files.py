@@ -15,13 +15,16 @@ def folded(name: str) -> str:
 
 
 def local_spellings(name: str) -> list[str]:
-    """Of a path that a file names. None of a network share: Windows would log in to its host."""
+    """The ways to read a path that a file names, here.
+
+    A network share gets none, as Windows would log in to its host to look for the file.
+    """
     written = PureWindowsPath(name)
     return [] if written.drive.startswith("\\") else [written.as_posix(), name]
 
 
 class Finder:
-    """It lists a folder only once, so each reading of a file needs its own."""
+    """Finds files whatever their case. It remembers each folder's listing, so use it briefly."""
 
     def __init__(self) -> None:
         self._listing = cache(_listing)
@@ -31,12 +34,13 @@ class Finder:
         paths = (
             path
             for name in names
-            for find in (Path.joinpath, self._alike)
+            for find in (Path.joinpath, self._respelled)
             for path in (find(folder, Path(name)) for folder in folders)
         )
         return next(filter(os.path.isfile, paths), None)
 
-    def _alike(self, path: Path, name: Path) -> Path:
+    def _respelled(self, path: Path, name: Path) -> Path:
+        """The name below this folder, with each part spelled as on the disk if only one fits."""
         for part in name.parts:
             found = self._listing(path).get(folded(part), [])
             path /= found[0] if len(found) == 1 else part

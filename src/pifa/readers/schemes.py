@@ -27,23 +27,25 @@ def read_scheme(source: str | os.PathLike[str] | Scheme) -> Scheme:
             raise ValueError('must be an object whose "names" is a list')
         if unknown := sorted(fields.keys() - _KEYS):
             raise ValueError(f"has the key {unknown[0]!r}, which is not one of {', '.join(_KEYS)}")
-        own, known = tuple(map(str, names)), Scheme.built_in(BUILT_IN).names
-
-        def pairs(key: str, second: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
-            given = fields.get(key, [])
-            rows = list(given.items() if isinstance(given, dict) else given)
-            if wrong := [row for row in rows if not isinstance(row, list | tuple) or len(row) != 2]:
-                raise ValueError(f"{key} holds {wrong[0]!r}, which is not a pair")
-            return tuple((_index(a, own, key), _index(b, second, key)) for a, b in rows)
-
-        name = str(fields.get("name", Path(source).stem))
+        points, built_in = tuple(map(str, names)), Scheme.built_in(BUILT_IN).names
         return Scheme(
-            name,
-            own,
-            pairs("edges", own),
-            pairs("mirror_pairs", own),
-            pairs("matches", known),
+            name=str(fields.get("name", Path(source).stem)),
+            names=points,
+            edges=_pairs(fields, "edges", points, points),
+            mirror_pairs=_pairs(fields, "mirror_pairs", points, points),
+            matches=_pairs(fields, "matches", points, built_in),
         )
+
+
+def _pairs(
+    fields: dict[str, Any], key: str, firsts: tuple[str, ...], seconds: tuple[str, ...]
+) -> tuple[tuple[int, int], ...]:
+    """The pairs under this key, each as an index into `firsts` and one into `seconds`."""
+    given = fields.get(key, [])
+    rows = list(given.items() if isinstance(given, dict) else given)
+    if wrong := [row for row in rows if not isinstance(row, list | tuple) or len(row) != 2]:
+        raise ValueError(f"{key} holds {wrong[0]!r}, which is not a pair")
+    return tuple((_index(a, firsts, key), _index(b, seconds, key)) for a, b in rows)
 
 
 def _index(point: Any, names: tuple[str, ...], key: str) -> int:

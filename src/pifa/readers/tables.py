@@ -6,23 +6,23 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-_TITLE_LINES = 20
+_TITLE_LINES = 20  # the header is looked for in so many lines
 
 
 class Table(NamedTuple):
     heads: list[str]
     """In lower case, with only their letters and digits."""
     rows: dict[int, tuple[str, ...]]
-    """By their line."""
+    """By their line's number in the file."""
     separator: str
 
     def texts(self, head: str) -> list[str]:
-        """Of two columns that are spelled alike, as x0 and x_0 are, the first."""
+        """A column's cells. If two heads are spelled alike, as x0 and x_0 are, the first counts."""
         at = self.heads.index(head)
         return [row[at].strip() if at < len(row) else "" for row in self.rows.values()]
 
     def numbers(self, heads: list[str]) -> Iterator[list[float] | None]:
-        """Each row's, or None where all are empty. Decimals follow a point or a comma."""
+        """Each row's numbers, or None if all are empty. Decimals follow a point or a comma."""
         rows = dict(zip(self.rows, zip(*map(self.texts, heads), strict=True), strict=True))
         for mark in "," if self.separator == "," else ",.":
             _refuse_thousands(rows, mark)
@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
 
 def read_table(content: bytes, is_header: Callable[[list[str]], object]) -> Table | None:
-    """What is below the first line that is a header, if one is."""
+    """The table below the first line that `is_header` accepts, or None if it accepts none."""
     lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
     for at in range(min(len(lines), _TITLE_LINES)):
         for separator in ",;\t ":
@@ -47,7 +47,7 @@ def read_table(content: bytes, is_header: Callable[[list[str]], object]) -> Tabl
 def _rows(
     lines: list[str], first: int, separator: str, width: int
 ) -> Iterator[tuple[int, tuple[str, ...]]]:
-    # Not strict, it would take all that follows an unclosed quote for one cell.
+    # Without `strict`, all that follows an unclosed quote would become one cell.
     reader = csv.reader(lines[first:], delimiter=separator, skipinitialspace=True, strict=True)
     line = first
     try:
@@ -62,7 +62,7 @@ def _rows(
 
 
 def _refuse_thousands(rows: dict[int, tuple[str, ...]], mark: str) -> None:
-    """Among whole numbers, 1,200 may be one too."""
+    """Among whole numbers, "1,200" may mean 1200 as well as 1.2, so it is not guessed."""
     marked = [(line, cell) for line, cells in rows.items() for cell in cells if mark in cell]
     among_whole = len(marked) < sum(bool(cell) for cells in rows.values() for cell in cells)
     if among_whole and all(re.fullmatch(r"-?[1-9]\d?[.,]\d{3}", cell) for _, cell in marked):

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 File = Path | zipfile.Path
 
 MAX_FILE_BYTES, MAX_NESTING = 2**31, 100
-_NOT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
+_NOT_BRACKETS_OR_QUOTES = bytes(set(range(256)) - set(b'[]{}"'))
 
 
 def open_zip(path: Path) -> zipfile.ZipFile:
-    """Nothing is ever unpacked to disk, but `zipfile.Path` can loop for ever on such names."""
+    """Names that leave the archive are refused, as `zipfile.Path` can loop for ever on them."""
     archive = zipfile.ZipFile(path)
     for name in archive.namelist():
         if name.startswith("/") or ".." in name.split("/") or name.count("/") > MAX_NESTING:
@@ -37,7 +37,7 @@ def read_bytes(file: File, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def unpack(archive: zipfile.ZipFile, name: str) -> bytes:
-    """No more than the member's stated size, which `ZipFile.read` checks only afterwards."""
+    """Unpacking stops at the member's stated size. `ZipFile.read` checks it only afterwards."""
     member = archive.getinfo(name)
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is not compressed with Deflate. Zip it again")
@@ -50,11 +50,20 @@ def read_json(file: File, limit: int = MAX_FILE_BYTES) -> Any:
 
 
 def parse_json(text: bytes) -> Any:
-    marks = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_MARKS)
-    brackets = np.frombuffer(b"".join(marks.replace(b'""', b"").split(b'"')[::2]), np.uint8)
-    opening = (brackets == ord("[")) | (brackets == ord("{"))
-    check_nesting(int(np.cumsum(2 * opening.view(np.int8) - 1, dtype=np.int32).max(initial=0)))
+    check_nesting(_json_depth(text))
     return json.loads(text)
+
+
+def _json_depth(text: bytes) -> int:
+    """How deeply the brackets nest. It is counted first, as the parser recurses at each level."""
+    without_escapes = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = without_escapes.translate(None, _NOT_BRACKETS_OR_QUOTES)
+    # Strings without brackets are now empty. Dropping them first leaves little to split.
+    outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    brackets = np.frombuffer(outside_strings, np.uint8)
+    opening = (brackets == ord("[")) | (brackets == ord("{"))
+    steps = 2 * opening.view(np.int8) - 1
+    return int(np.cumsum(steps, dtype=np.int32).max(initial=0))
 
 
 def check_nesting(depth: int) -> None:

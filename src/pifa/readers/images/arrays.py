@@ -56,7 +56,7 @@ def read_array(array: NDArray[Any], bgr: bool, name: str) -> Picture:
     if array.dtype != np.uint8:
         _check_values(colour, name)
     pixels = to_bytes(colour, 255 if array.dtype == np.uint8 else white_level(colour))
-    if alpha is not None:
+    if alpha is not None and not _has_even_alpha(array):
         _lay_over_white(pixels, alpha, name)
     return Picture.of(pixels, bgr)
 
@@ -125,11 +125,16 @@ def _check_values(array: NDArray[Any], name: str) -> None:
         )
 
 
+def _has_even_alpha(array: NDArray[Any]) -> bool:
+    """Alpha that is the same all over is opaque, or is only a screen grab's padding."""
+    if array.dtype == np.uint8 and array.shape[2] == 4 and array.strides[2] == 1:
+        words = array.view("<u4")  # alpha is the top byte, and whole words are far quicker to scan
+        return bool(words.min() >> 24 == words.max() >> 24)
+    return bool(array[..., -1].min() == array[..., -1].max())
+
+
 def _lay_over_white(pixels: Pixels, alpha: NDArray[Any], name: str) -> None:
-    """In place. An alpha that is the same all over is opaque, or is a screen grab's padding."""
-    alpha = np.ascontiguousarray(alpha)  # the passes below are much faster so
-    if alpha.min() == alpha.max():
-        return
+    """In place."""
     _check_values(alpha, name)
     opaque = 1 if alpha.max() <= 1 else white_level(alpha.max(keepdims=True))
     height, width = alpha.shape[:2]

@@ -12,7 +12,9 @@ from pifa.readers.images import deep_colour
 from pifa.readers.images.arrays import bands, check_size
 from pifa.readers.images.orientation import Orientation, exif_turn, turn_of
 
-_WHITE_IS_ZERO, _IN_PLANES = 0, 2  # values of TIFF's PhotometricInterpretation, PlanarConfiguration
+_OPAQUE = 255
+_WHITE_IS_ZERO = 0  # a value of TIFF's PhotometricInterpretation
+_IN_PLANES = 2  # a value of its PlanarConfiguration
 
 
 def decode_file(image: ImageFile.ImageFile, file: IO[bytes] | None, name: str) -> NDArray[Any]:
@@ -58,17 +60,21 @@ def _converted(image: Image.Image, turn: Image.Transpose | None) -> NDArray[Any]
     if image.mode in ("I", "F") or image.mode.startswith("I;16"):
         return np.asarray(image)
     if image.has_transparency_data:
-        image = _over_white(image)
+        return _over_white(image)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def _over_white(image: Image.Image) -> Image.Image:
+def _over_white(image: Image.Image) -> NDArray[Any]:
     """An eraser often changes only alpha, and leaves the colours of a face that nobody can see."""
     if image.mode != "RGBA":
         image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+    # Most such images are opaque. Packing the channels is quicker than Pillow's conversions.
+    if np.frombuffer(image.tobytes("raw", "A"), np.uint8).min() == _OPAQUE:
+        colours = np.frombuffer(image.tobytes("raw", "RGB"), np.uint8)
+        return colours.reshape(image.height, image.width, 3)
     page = Image.new("RGB", image.size, "white")
     page.paste(image, mask=image)
-    return page
+    return np.asarray(page)
 
 
 def _tiff_fault(tiff: Any) -> str | None:

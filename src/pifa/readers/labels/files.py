@@ -18,7 +18,7 @@ from pifa.storage.contents import File, open_zip, read_bytes
 
 
 def list_files(root: Path) -> list[File]:
-    """All that a folder or a zip holds, by name, less hidden files."""
+    """All that a folder or a zip holds, sorted by name, without hidden files."""
     if root.is_dir():
         found = list(walk(root))
         DataError.raise_any([source.error for source in found if source.error])
@@ -43,7 +43,10 @@ class PhotosByStem:
                 self._folders.add(str(file.parent))
 
     def __getitem__(self, label: File) -> File:
-        """It is beside the label, unless no photo is. `a_2.pts` and `a.jpg.pts` suit `a.jpg`."""
+        """`a.pts`, `a_2.pts` and `a.jpg.pts` all belong to `a.jpg`.
+
+        The photo must be in the label's folder, unless that folder holds no photos at all.
+        """
         folder = str(label.parent)
         for stem in folded(label.stem), re.sub(r"_\d+$", "", folded(label.stem)):
             photos = self._photos.get(stem, [])

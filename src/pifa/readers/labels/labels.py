@@ -1,5 +1,6 @@
 """Labelled faces, for training and measuring."""
 
+import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +39,7 @@ class Labels:
     depths: Floats | None = None
     """(n,N) pixels, growing away from the camera."""
     angles: Floats | None = None
-    """(n,3): pitch, yaw and roll in degrees, in AFLW2000-3D's own convention."""
+    """(n,3): pitch, yaw and roll in degrees, in AFLW2000-3D's convention."""
 
     @classmethod
     def of(
@@ -55,19 +56,18 @@ class Labels:
         points[np.isnan(points).any(axis=2)] = np.nan
         boxes = _numbers("boxes", boxes, (count, 4))
         visible = _numbers("visible", visible, points.shape[:2])
-        images = list(images)  # an array of images gives a new object at every look
+        images = list(images)  # an array of images would give a new object at each indexing
         more.setdefault("places", [f"face {i}" for i in range(count)])
         more.setdefault("groups", [*map(_key, images)])
-        for wrong, cause in (
-            (
-                (np.abs(points) > MAX_COORDINATE).any(axis=(1, 2)),
-                "a point lies far outside any image",
-            ),
-            ((np.abs(boxes) > MAX_COORDINATE).any(axis=1), "the box lies far outside any image"),
-            ((boxes[:, 2:] <= boxes[:, :2]).any(axis=1), "the box is empty"),
-            (((visible < 0) | (visible > 1)).any(axis=1), "visible must be 1, 0 or NaN"),
-        ):
-            DataError.raise_any([f"{more['places'][i]}: {cause}" for i in np.flatnonzero(wrong)])
+        checks = {
+            "a point lies far outside any image": (np.abs(points) > MAX_COORDINATE).any(axis=2),
+            "the box lies far outside any image": np.abs(boxes) > MAX_COORDINATE,
+            "the box is empty": boxes[:, 2:] <= boxes[:, :2],
+            "visible must be 1, 0 or NaN": (visible < 0) | (visible > 1),
+        }
+        for cause, wrong in checks.items():
+            faces = np.flatnonzero(np.any(wrong, axis=1))
+            DataError.raise_any([f"{more['places'][i]}: {cause}" for i in faces])
         return cls(images, points, boxes, visible, **more)
 
     def __len__(self) -> int:
@@ -87,10 +87,10 @@ class Labels:
         return replace(self, **parts)
 
     def in_order(self, names: tuple[str, ...]) -> "Labels":
-        """With a scheme's points, if these have the names of some or all of them."""
+        """The labels in a scheme's order, if each of their points has one of its names."""
         if not self.names:
             return self
-        if strange := [name for name in self.names if name not in names]:
+        if unknown := [name for name in self.names if name not in names]:
             moved = [
                 name
                 for i, name in enumerate(self.names)
@@ -99,7 +99,7 @@ class Labels:
             if moved and not moved[0].isdecimal():
                 raise DataError(
                     f"{self.places[0]}: the scheme has {moved[0]} in another place, and no "
-                    f"{strange[0]}: give the points its names, or its order"
+                    f"{unknown[0]}: give the points its names, or its order"
                 )
             return self
         order = [names.index(name) for name in self.names]
@@ -114,36 +114,34 @@ class Labels:
         for i, image in enumerate(self.images):
             faces.setdefault(_key(image), []).append(i)
         faults = []
-        for own in faces.values():
-            image = self.images[own[0]]
+        for indices in faces.values():
+            image = self.images[indices[0]]
             try:
                 with blaming(image, ImageError):
                     source = read_bytes(image) if isinstance(image, zipfile.Path) else image
                 pixels = read_image(source).rgb
             except ImageError as error:
-                faults.append(f"{self.places[own[0]]}: {error}")
+                faults.append(f"{self.places[indices[0]]}: {error}")
             else:
-                yield np.ascontiguousarray(pixels), own
+                yield np.ascontiguousarray(pixels), indices
         DataError.raise_any(faults)
 
 
 def _key(image: Photo) -> object:
-    return (
-        str(image)
-        if isinstance(image, str | zipfile.Path) or hasattr(image, "__fspath__")
-        else id(image)
-    )
+    """Equal for the faces of one photo."""
+    is_path = isinstance(image, str | zipfile.Path | os.PathLike)
+    return str(image) if is_path else id(image)
 
 
 def _numbers(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    """An array of this shape, in which -1 stands for any length. None gives NaN."""
     wanted = str(shape).replace("-1", "N")
     try:
         array = np.array(np.full(np.abs(shape), np.nan) if values is None else values, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise DataError(f"{name} must be {wanted} numbers: {error}") from error
-    if array.ndim != len(shape) or any(
-        b not in (a, -1) for a, b in zip(array.shape, shape, strict=True)
-    ):
+    lengths = zip(array.shape, shape, strict=False)
+    if array.ndim != len(shape) or any(stated not in (found, -1) for found, stated in lengths):
         raise DataError(f"{name} must be {wanted} numbers, a row for each image, not {array.shape}")
     if not array.size:
         raise DataError(f"{name} is empty")
