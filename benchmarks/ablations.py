@@ -8,6 +8,8 @@ import pifa
 from pifa.cascade.hog import Hog
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.state import Projection
+from pifa.outputs import LAYER_OUTPUTS, Outputs
 from pifa.training.data.faces import Faces
 from pifa.training.data.matching import find_layout
 from pifa.training.data.preparing import prepare
@@ -23,7 +25,7 @@ TURNING = 4  # a flat face's first modes, which stand in for yaw and pitch
 
 def blind(step: Step, rng: np.random.Generator) -> Step:
     """No point is masked, and ferns whose zones are not all asked get three at random."""
-    features, learner, outputs = step
+    features, learner = step.features, step.learner
     if isinstance(features, Hog):
         features = features._replace(hidden_below=-2.0)
     if isinstance(learner, Boosting) and learner.voters == 3:
@@ -31,7 +33,7 @@ def blind(step: Step, rng: np.random.Generator) -> Step:
         learner = learner._replace(
             zones=np.where(np.isin(learner.zones, chosen), learner.zones, -1)
         )
-    return Step(features, learner, outputs)
+    return step._replace(features=features, learner=learner)
 
 
 def flattened(model: ShapeModel, faces: Faces) -> tuple[ShapeModel, Faces]:
@@ -51,10 +53,18 @@ def flattened(model: ShapeModel, faces: Faces) -> tuple[ShapeModel, Faces]:
     basis = basis.reshape(-1, tracked, 3)
     flat = np.column_stack([mean.real, mean.imag, np.ones(tracked)])
     a, b, none = factors.real, factors.imag, 0 * factors.real
-    projections = np.stack([a, -b, none, shifts.real, b, a, none, shifts.imag], 1).reshape(-1, 2, 4)
+    axes = np.stack([a, -b, none, b, a, none], axis=1).reshape(-1, 2, 3)
+    projection = Projection.from_axes(axes, np.column_stack([shifts.real, shifts.imag]))
     paths = np.arange(count)[:, None]
     plane = ShapeModel(flat, basis, model.normals, paths, np.zeros((count, 3))).checked(count)
-    return plane, faces._replace(projections=projections, shapes=flat + left)
+    return plane, faces._replace(projection=projection, shapes=flat + left)
+
+
+def with_turning_modes(step: Step, model: ShapeModel) -> Step:
+    columns = step.outputs.columns
+    modes = len(columns.get("coefficients", ())) + TURNING
+    names = dict.fromkeys([*columns, "coefficients"])
+    return step._replace(outputs=Outputs(LAYER_OUTPUTS, names, model.landmarks, modes))
 
 
 def train_ablation(labels: pifa.Labels, method: str, preset: str, ablation: str) -> pifa.Model:
@@ -66,8 +76,7 @@ def train_ablation(labels: pifa.Labels, method: str, preset: str, ablation: str)
     steps = [blind(step, rng) for step in plan.steps]
     if ablation == "flat":
         model, faces = flattened(model, faces)
-        for i, (_, _, outputs) in enumerate(steps[:-1]):
-            steps[i] = steps[i]._replace(outputs=outputs._replace(modes=outputs.modes + TURNING))
+        steps[:-1] = [with_turning_modes(step, model) for step in steps[:-1]]
     model = model._replace(normals=0 * model.normals)  # every zone then has an equal vote
     trainer = Trainer(plan._replace(steps=steps), model, faces, non_faces, 0)
     return replace(default, scheme=layout.scheme, core=run(trainer, None, None, silent))

@@ -12,7 +12,6 @@ from tables import table
 import pifa
 from pifa.asm.views import FRONTAL, RANGES, view_of
 from pifa.evaluation.metrics import point_errors
-from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.fitting import fit_faces, labelling_of
 from pifa.geometry.scheme import FROM_68
 from pifa.imaging.picture import Picture
@@ -38,7 +37,7 @@ def validation_faces(data: Path, model: pifa.Model) -> tuple[pifa.Labels, np.nda
     points[only_21[:, None], FROM_68[21][same].argmax(axis=1)] = labels.points[chosen[only_21]][
         :, same
     ]
-    yaws = fitted_yaws(fit_faces(labelling_of(model.shape_model), points).projections)
+    yaws = fit_faces(labelling_of(model.shape_model), points).state.yaw
     return in_memory(labels.take(chosen[np.abs(yaws) <= 90])), yaws[np.abs(yaws) <= 90]
 
 

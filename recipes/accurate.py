@@ -7,21 +7,29 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from scipy.linalg import block_diag
 from stages import measured
 
 from pifa import Model
 from pifa.arrays import Floats
+from pifa.outputs import LANDMARKS, XY, Outputs
 from pifa.storage.network import INPUT, OUTPUT, Network
 
 
-def unmirroring(model: Model) -> Floats:
-    """(C,C): from what a fine layer says of a mirror image to what that means for the image."""
-    mirror, modes = model.scheme.mirror, model.shape_model.basis[:, :68]
+def unmirroring(model: Model, outputs: Outputs) -> Floats:
+    """(C,C): from what a layer says of a mirror image to what that means for the image."""
+    mirror, modes = model.scheme.mirror, model.shape_model.basis[:, : len(model.scheme)]
     flat = modes.reshape(len(modes), -1).astype(np.float64)
-    shape = (modes[:, mirror] * (-1, 1, 1)).reshape(flat.shape) @ np.linalg.pinv(flat)
-    details = np.kron(np.eye(68)[mirror], np.diag([-1, 1, 1, 1]))
-    return block_diag(np.diag([1, -1, -1, -1, -1, 1, 1, 1]), 1, shape, details)
+    mirrored_modes = (modes[:, mirror] * (-1, 1, 1)).reshape(flat.shape) @ np.linalg.pinv(flat)
+    # The map is linear, so its rows are what it makes of the unit vectors.
+    parts = outputs.split(np.eye(outputs.length))
+    for name, row in outputs.rows.items():
+        if LANDMARKS in row.shape:
+            parts[name] = parts[name][:, mirror]
+        if XY in row.shape:
+            np.moveaxis(parts[name], 1 + row.shape.index(XY), 0)[0] *= -1
+    parts["axes"] = parts["axes"] * (-1, 1, 1)  # the head's x is mirrored too
+    parts["coefficients"] = parts["coefficients"] @ mirrored_modes
+    return outputs.join(parts, (outputs.length,))
 
 
 def looking_twice(graph: bytes, back: Floats) -> bytes:
@@ -33,15 +41,15 @@ def looking_twice(graph: bytes, back: Floats) -> bytes:
         helper.make_node("Slice", [INPUT, "last", "before_first", "across", "last"], ["flipped"]),
         helper.make_node("Concat", [INPUT, "flipped"], ["both"], axis=0),
         *inner,
-        helper.make_node("Split", ["twice"], ["own", "twin"], axis=0),
+        helper.make_node("Split", ["twice"], ["plain", "twin"], axis=0),
         helper.make_node("MatMul", ["twin", "back"], ["twin_back"]),
-        helper.make_node("Mean", ["own", "twin_back"], [OUTPUT]),
+        helper.make_node("Mean", ["plain", "twin_back"], [OUTPUT]),
     ]
     added = {"last": [-1], "before_first": [-(2**31)], "across": [2], "back": np.float32(back)}
     constants = [numpy_helper.from_array(np.array(value), name) for name, value in added.items()]
-    own = model.graph
+    old = model.graph
     whole = helper.make_graph(
-        nodes, own.name, own.input, own.output, [*own.initializer, *constants]
+        nodes, old.name, old.input, old.output, [*old.initializer, *constants]
     )
     model.graph.CopyFrom(whole)
     return model.SerializeToString()
@@ -50,7 +58,9 @@ def looking_twice(graph: bytes, back: Floats) -> bytes:
 def accurate_model() -> Model:
     model = Model.load("default")
     coarse, fine = model.cascade.regressors
-    fine = replace(fine, network=Network(looking_twice(fine.network.graph, unmirroring(model))))
+    fine = replace(
+        fine, network=Network(looking_twice(fine.network.graph, unmirroring(model, fine.outputs)))
+    )
     card = model.card | {
         "summary": "The networks of default, with a second look at each face's mirror image.",
         "command": "python recipes/accurate.py DATA WORK",

@@ -4,7 +4,6 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from pifa.arrays import Floats, Pixels
-from pifa.geometry.fitted import fitted_yaws
 from pifa.training.data.faces import Faces
 
 # Each lid from corner to corner, left to right in the image.
@@ -38,15 +37,18 @@ def blinking(faces: Faces, count: int, rng: np.random.Generator) -> Faces:
     eyes = faces.contour_points[:, 36:48]
     widths = np.linalg.norm(eyes[:, [3, 9]] - eyes[:, [0, 6]], axis=2).min(axis=1)
     clear = np.isfinite(eyes).all(axis=(1, 2)) & ~(faces.covered[:, 36:48] == 1).any(axis=1)
-    usable = np.flatnonzero(clear & (widths > 9) & (np.abs(fitted_yaws(faces.projections)) < 50))
+    usable = np.flatnonzero(clear & (widths > 9) & (np.abs(faces.projection.yaw) < 50))
     chances = widths[usable] ** 4  # the warp looks best on the larger photos
     made = faces.take(rng.choice(usable, count, replace=False, p=chances / chances.sum()))
     made = made._replace(images=[image.copy() for image in made.images])
-    for image, projection, shape, points in zip(*made[:4], strict=True):
+    downwards = made.projection.axes[:, :, 1]  # a millimetre down the head, in the image
+    for image, down, shape, points in zip(
+        made.images, downwards, made.shapes, made.contour_points, strict=True
+    ):
         share = min(rng.uniform(0.45, 1.5), 0.95)
         for upper, lower in LIDS if rng.random() < 0.85 else [LIDS[rng.integers(2)]]:
             lower_lid(image, points[upper], points[lower], share)
             moves = share * (points[lower] - points[upper])
             points[upper] += moves
-            shape[upper, 1] += moves @ projection[:, 1] / (projection[:, 1] @ projection[:, 1])
+            shape[upper, 1] += moves @ down / (down @ down)
     return made

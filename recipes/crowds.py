@@ -12,7 +12,6 @@ from PIL import Image
 from scenes import Teacher
 
 from pifa.arrays import Floats, Pixels
-from pifa.geometry.fitted import fitted_shapes
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.scheme import FROM_68
 from pifa.geometry.shape_model import ShapeModel
@@ -84,16 +83,16 @@ def _fitted(tiles: list[Pixels], five: Floats, model: ShapeModel) -> Faces:
         Labelling(FROM_68[5] @ model.mean[:68], basis, paths, np.zeros((5, 3)), np.full(5, 6.0)),
         five,
     )
-    unknown, shapes = np.full((len(tiles), 68), np.nan), fitted_shapes(model, fit.coefficients)
+    unknown, shapes = np.full((len(tiles), 68), np.nan), model.shapes(fit.state.coefficients)
     faces = Faces(
-        tiles,
-        fit.projections,
-        shapes,
-        np.dstack([unknown] * 2),
-        unknown,
-        unknown,
-        unknown[:, :4],
-        np.arange(len(tiles)),
+        images=tiles,
+        projection=fit.state.projection,
+        shapes=shapes,
+        contour_points=np.dstack([unknown] * 2),
+        turned=unknown,
+        covered=unknown,
+        boxes=unknown[:, :4],
+        photos=np.arange(len(tiles)),
     )
     sides = np.ptp(faces.points, axis=1).max(axis=1) * NON_FACE_ZOOM / [*map(len, tiles)]
     return faces.take(np.flatnonzero(np.abs(sides - 1) < 0.2))  # five points can fit absurdly

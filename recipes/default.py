@@ -21,7 +21,6 @@ from pifa.arrays import Flags, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
 from pifa.detection.detector import Detector
-from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.shape_model import ShapeModel
 from pifa.storage.network import Network
 from pifa.training.data.faces import Faces
@@ -29,7 +28,7 @@ from pifa.training.data.starts import non_face_tile
 from pifa.training.networks.cascade import COARSE, FINE, STEM
 from pifa.training.networks.convnet import Conv
 from pifa.training.networks.detector import find_mistakes, train_detector
-from pifa.training.networks.layer import train_layer
+from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule
 from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
@@ -66,7 +65,7 @@ class Recipe(Stages):
         """`open`'s rendered heads, for their exact pose. Their other labels follow other rules."""
         (work := self.work / "open").mkdir(exist_ok=True)
         faces = open_model.Recipe(self.data, self.photos, work, self.mediapipe).rendered
-        faces = faces.take(np.flatnonzero(np.abs(fitted_yaws(faces.projections)) > 45))
+        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > 45))
         unknown = np.full_like(faces.turned, np.nan)
         return faces._replace(
             contour_points=np.dstack([unknown] * 2), turned=unknown, covered=unknown
@@ -164,7 +163,7 @@ class Recipe(Stages):
         batches = LayerBatches(plan, faces, SCHEME.mirror, self.non_faces, often, **options)
         checkpoint = self.work / f"{name}.pt"
         return train_layer(
-            batches, model, schedule, start and (start, model), validation, checkpoint
+            batches, model, schedule, start and SavedLayer(start, model), validation, checkpoint
         )
 
     @stage

@@ -9,7 +9,6 @@ from PIL import Image
 
 from pifa.arrays import Flags, Floats, Integers, Pixels
 from pifa.geometry.contour import sliding_points
-from pifa.geometry.fitted import fitted_facing, fitted_shapes
 from pifa.geometry.fitting import Fit, Labelling, fit_faces
 from pifa.geometry.scheme import FROM_68, Scheme
 from pifa.geometry.shape_model import ShapeModel
@@ -96,11 +95,19 @@ def fitted_faces(marks: Marks, model: ShapeModel, fit: Fit) -> tuple[Faces, Flag
     covered = np.where(marks.states <= 0, np.nan, marks.states == 1)
     # On the jaw the states speak of the outline. Whether the bone is seen comes from its normal.
     jaw = sliding_points(model.paths)
-    turned[:, jaw] = fitted_facing(model, fit.projections)[:, jaw] < HIDDEN_BELOW
+    turned[:, jaw] = fit.state.facing(model.normals[jaw]) < HIDDEN_BELOW
 
-    shapes, no_boxes = fitted_shapes(model, fit.coefficients), np.full((len(turned), 4), np.nan)
-    labels = marks.points[:, :68], turned, covered, no_boxes, marks.photos
-    faces = Faces(marks.images, fit.projections, shapes, *labels)
+    shapes, no_boxes = model.shapes(fit.state.coefficients), np.full((len(turned), 4), np.nan)
+    faces = Faces(
+        images=marks.images,
+        projection=fit.state.projection,
+        shapes=shapes,
+        contour_points=marks.points[:, :68],
+        turned=turned,
+        covered=covered,
+        boxes=no_boxes,
+        photos=marks.photos,
+    )
     lengths = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, :89], axis=2))
     good = (lengths.count(axis=1) >= 7) & (np.ma.median(lengths, axis=1) < MAX_RESIDUAL).filled(0)
     return faces.take(np.flatnonzero(good)), marks.validation[good]

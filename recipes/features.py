@@ -13,7 +13,6 @@ from stages import measured
 from pifa import Model
 from pifa.arrays import Pixels
 from pifa.cli.messages import training_progress
-from pifa.detection.detector import Detector
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.training.asm.views import train_asm
@@ -63,10 +62,9 @@ def in_surroundings(faces: Faces, photos: list[Pixels], rng: np.random.Generator
             blob = np.r_[rng.uniform(-0.04, 0.04, 2), rng.uniform(0.38, 0.5, 2), rng.uniform(0, 3)]
             paste(images[i], wider, 0, 0, blob, 0.15)
             shifts[i] = margin
-    projections = faces.projections.copy()
-    projections[:, :, 3] += shifts
+    projection = faces.projection.shifted(shifts)
     contour = faces.contour_points + shifts[:, None]
-    return faces._replace(images=images, projections=projections, contour_points=contour)
+    return faces._replace(images=images, projection=projection, contour_points=contour)
 
 
 def make(method: str, data: Path, work: Path) -> Model:
@@ -90,7 +88,7 @@ def make(method: str, data: Path, work: Path) -> Model:
         "command": f"python recipes/features.py {method} DATA WORK",
         "notes": [*default.card["notes"], NOTE],
     }
-    detector = Detector(default.detector.network, 0.25)  # their scores need the stricter bar
+    detector = default.detector.for_new_aligner(0.25)  # their scores need the stricter bar
     return measured(Model(default.scheme, core, detector, card), data)
 
 

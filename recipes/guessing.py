@@ -7,9 +7,7 @@ from PIL import Image
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
-from pifa.cascade.regressor import MOVE_X, MOVE_Y
-from pifa.geometry.contour import contours
-from pifa.geometry.fitted import fitted_shapes
+from pifa.geometry.state import Projection
 from pifa.geometry.windows import box_sides, tight_boxes
 from pifa.imaging.picture import Picture
 from pifa.training.data.faces import Faces
@@ -21,16 +19,25 @@ MAX_DOUBT = 0.05
 
 
 def _look(guide: Cascade, images: list[Pixels], boxes: Floats, rng: np.random.Generator) -> Faces:
-    found, model = [], guide.shape_model
+    model, axes, translations, coefficients, outlines = guide.shape_model, [], [], [], []
     for image, box in zip(images, boxes, strict=True):
         starts = jittered(np.tile(box, (LOOKS, 1)), np.full(LOOKS, 0.5), rng)
-        estimate, update, _ = guide.align(Picture.of(np.ascontiguousarray(image)), starts)
-        outline = contours(model, *estimate[:2]) + update.details[..., [MOVE_X, MOVE_Y]]
-        found.append([own.mean(axis=0) for own in (*estimate[:2], outline)])
-    projections, coefficients, outlines = map(np.array, zip(*found, strict=True))
-    unknown, shapes = np.full(outlines.shape[:2], np.nan), fitted_shapes(model, coefficients)
+        alignment = guide.align(Picture.of(np.ascontiguousarray(image)), starts)
+        state = alignment.state
+        axes.append(state.axes.mean(axis=0))
+        translations.append(state.translation.mean(axis=0))
+        coefficients.append(state.coefficients.mean(axis=0))
+        outlines.append((state.contour_points(model) + alignment.details["move"]).mean(axis=0))
+    unknown = np.full((len(images), model.landmarks), np.nan)
     return Faces(
-        images, projections, shapes, outlines, unknown, unknown, boxes, np.arange(len(boxes))
+        images=images,
+        projection=Projection.from_axes(np.array(axes), np.array(translations)),
+        shapes=model.shapes(np.array(coefficients)),
+        contour_points=np.array(outlines),
+        turned=unknown,
+        covered=unknown,
+        boxes=boxes,
+        photos=np.arange(len(boxes)),
     )
 
 
@@ -45,8 +52,15 @@ def guess(
     )
     twins = twins.mirrored(mirror, widths)
     apart = np.linalg.norm(faces.points - twins.points, axis=2).mean(axis=1)
-    means = [(own + twin) / 2 for own, twin in zip(faces[1:4], twins[1:4], strict=True)]
-    return Faces(images, *means, *faces[4:]), apart / box_sides(tight_boxes(faces.points))
+    means = faces._replace(
+        projection=Projection.from_axes(
+            (faces.projection.axes + twins.projection.axes) / 2,
+            (faces.projection.translation + twins.projection.translation) / 2,
+        ),
+        shapes=(faces.shapes + twins.shapes) / 2,
+        contour_points=(faces.contour_points + twins.contour_points) / 2,
+    )
+    return means, apart / box_sides(tight_boxes(faces.points))
 
 
 def fairface_paths(folder: Path) -> list[Path]:

@@ -23,7 +23,6 @@ from pifa.arrays import Floats, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
 from pifa.detection.detector import Detector
-from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.shape_model import ShapeModel
 from pifa.readers.images import read_image
 from pifa.storage.network import Network
@@ -32,7 +31,7 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.starts import non_face_tile
 from pifa.training.networks.cascade import COARSE, FINE
 from pifa.training.networks.detector import find_mistakes, train_detector
-from pifa.training.networks.layer import train_layer
+from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule
 from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
@@ -83,7 +82,7 @@ class Recipe(Stages):
 
     def render(self, faces: Faces, count: int, views: int) -> Faces:
         """From the sharpest of the faces that look at the camera."""
-        faces = faces.take(np.flatnonzero(np.abs(fitted_yaws(faces.projections)) < 22))
+        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) < 22))
         detail = [
             np.abs(np.diff(image[28:-28, 28:-28, 1].astype(int), 2)).mean()
             for image in faces.images
@@ -133,7 +132,7 @@ class Recipe(Stages):
         faces = sure_faces(
             Cascade(self.shape_model, (self.draft_coarse, self.draft_fine)), images, SCHEME.mirror
         )
-        return faces.take(np.flatnonzero(np.abs(fitted_yaws(faces.projections)) > 38))
+        return faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > 38))
 
     @stage
     def scenes(self) -> list[Scene]:
@@ -193,7 +192,12 @@ class Recipe(Stages):
         batches = LayerBatches(plan, faces, SCHEME.mirror, non_faces, often, 0.9, before)
         checkpoint = self.work / f"{name}.pt"
         return train_layer(
-            batches, model, schedule, start and (start, model), self.validation, checkpoint
+            batches,
+            model,
+            schedule,
+            start and SavedLayer(start, model),
+            self.validation,
+            checkpoint,
         )
 
     @stage

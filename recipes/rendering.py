@@ -12,11 +12,11 @@ from whole_head import MOUTH_GRID, WholeHead, colours_from, ramp
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.compiled import kernel
-from pifa.geometry.contour import contours, sliding_points
-from pifa.geometry.fitted import fitted_coefficients, fitted_shapes
+from pifa.geometry.contour import sliding_points
 from pifa.geometry.mesh import Part
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.state import FaceState, Projection
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.scans.render import rasterize
 from pifa.training.data.augment import random_patch
@@ -51,39 +51,31 @@ class Studio:
         self, faces: Faces, sharp: Callable[[int], Pixels], views: int, rng: np.random.Generator
     ) -> Faces:
         """`views` pictures of each face. `sharp` gives its photo at full size, by `photos`."""
-        rows = []
-        for i, coefficients in enumerate(fitted_coefficients(self.model, faces.shapes)):
-            photo, projection = sharp(faces.photos[i]), faces.projections[i]
+        rendered = []
+        for i, coefficients in enumerate(self.model.coefficients_of(faces.shapes)):
+            photo, projection = sharp(faces.photos[i]), faces.projection[i]
             larger = _scaled(projection, len(photo) / len(faces.images[i]))
             colours = colours_from(photo, larger, self.head.vertices(coefficients), self.head, rng)
-            misses = (
-                faces.contour_points[i] - faces.shapes[i] @ projection[:, :3].T - projection[:, 3]
-            )
-            details = misses @ np.linalg.pinv(projection[:, :3]).T
-            rows += [
-                (*self._view(coefficients, colours, details, rng), faces.photos[i])
-                for _ in range(views)
-            ]
-        images, *labels, photos = zip(*rows, strict=True)
-        return Faces(
-            list(images), *map(np.array, labels), np.full((len(rows), 4), np.nan), np.array(photos)
-        )
+            misses = faces.contour_points[i] - projection.project(faces.shapes[i])
+            details = misses @ np.linalg.pinv(projection.axes).T
+            rendered += [self._view(coefficients, colours, details, rng) for _ in range(views)]
+        return Faces.concatenate(rendered)._replace(photos=faces.photos.repeat(views))
 
     def _view(
         self, coefficients: Floats, colours: Floats, details: Floats, rng: np.random.Generator
-    ) -> tuple:
+    ) -> Faces:
         head, colours, fine = self.head, colours.astype(np.float32), round(FINER * self.size)
         chance = rng.standard_normal((2, len(coefficients)))
         coefficients = coefficients + 0.9 * self.in_depth @ chance[0] + 0.2 * chance[1]
         if rng.random() < 0.1:
             coefficients += rng.uniform(0.15, 0.8) * head.jaw_drop
             colours[-np.prod(MOUTH_GRID) :] *= rng.uniform(0.1, 0.6)
-        shape = fitted_shapes(self.model, coefficients[None])[0]
+        shape = self.model.shapes(coefficients)
         yaw = rng.choice([-1, 1]) * 97 * rng.random() ** 0.8
         rotation = rotation_from_angles(yaw, np.clip(rng.normal(0, 17), -55, 55), rng.normal(0, 5))
         box = tight_boxes(shape @ rotation[:2].T)
         scale = fine / ZOOM / box_sides(box)
-        camera = np.c_[scale * rotation, np.append(fine / 2 - scale * box_centres(box), 0)]
+        camera = Projection(scale, rotation, fine / 2 - scale * box_centres(box))
 
         collar = head.mean[:, 1] + 0.45 * (head.mean[:, 2] - 50) > rng.uniform(110, 190)
         colours[collar] = rng.uniform(0, 1) ** 2 * 230 * rng.uniform(0.7, 1.1, 3)
@@ -106,22 +98,26 @@ class Studio:
         for parts in [skin], worn:
             for vertices, normals, part in parts:
                 light = 1 + contrast * (1.5 * ramp(normals @ lamp, -0.25, 1) - 0.85)
-                rasterize(vertices @ camera[:, :3].T + camera[:, 3], light, *part, image, depths)
-            hidden.append(_hidden(shape @ camera[:, :3].T + camera[:, 3], depths, scale))
+                rasterize(_with_depth(camera, vertices), light, *part, image, depths)
+            hidden.append(_hidden(_with_depth(camera, shape), depths, scale))
 
-        projection = _scaled(camera[:2], self.size / fine)
-        outline = contours(self.model, projection[None], coefficients[None])[0]
+        projection = _scaled(camera, self.size / fine)
+        outline = FaceState.stack([projection.with_shape(coefficients)]).contour_points(self.model)[
+            0
+        ]
         outline += np.where(
-            sliding_points(self.model.paths)[:, None], 0, details @ projection[:, :3].T
+            sliding_points(self.model.paths)[:, None], 0, details @ projection.axes.T
         )
         covered = np.where(hidden[0], np.nan, hidden[1])
-        return (
-            _photographed(image, self.size, rng),
-            projection,
-            shape,
-            outline,
-            1.0 * hidden[0],
-            covered,
+        return Faces(
+            images=[_photographed(image, self.size, rng)],
+            projection=Projection.stack([projection]),
+            shapes=shape[None],
+            contour_points=outline[None],
+            turned=1.0 * hidden[0][None],
+            covered=covered[None],
+            boxes=np.full((1, 4), np.nan),
+            photos=np.zeros(1, int),
         )
 
     def _backdrop(self, fine: int, rng: np.random.Generator) -> Pixels:
@@ -130,8 +126,13 @@ class Studio:
         return np.array(patch.resize((fine, fine), Image.Resampling.BILINEAR))
 
 
-def _scaled(projection: Floats, factor: float) -> Floats:
-    return factor * projection + (factor - 1) / 2 * np.array([0, 0, 0, 1])
+def _scaled(projection: Projection, factor: float) -> Projection:
+    """In a resized image, whose corner is half a pixel from the origin."""
+    return projection.zoomed(factor).shifted((factor - 1) / 2)
+
+
+def _with_depth(camera: Projection, points: Floats) -> Floats:
+    return np.column_stack([camera.project(points), camera.scale * points @ camera.line_of_sight])
 
 
 def _bent(vertices: Floats, mean: Floats, yaw: float, rng: np.random.Generator) -> Floats:

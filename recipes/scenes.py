@@ -10,7 +10,6 @@ from faces import read_zipped
 from PIL import Image
 
 from pifa.arrays import Floats, Pixels
-from pifa.geometry.fitted import fitted_yaws
 from pifa.geometry.windows import box_centres, box_sides, make_windows, tight_boxes
 from pifa.readers.images import read_image
 from pifa.training.data.augment import crop_of, paste
@@ -47,7 +46,7 @@ class Teacher:
     def __init__(self, weights: Path, faces: Faces) -> None:
         self.yunet = cv2.FaceDetectorYN.create(str(weights), "", (320, 320), DOUBTFUL)
         rows, targets = [], []
-        yaws, boxes = fitted_yaws(faces.projections), tight_boxes(faces.points)
+        yaws, boxes = faces.projection.yaw, tight_boxes(faces.points)
         for image, yaw, box in zip(faces.images, yaws, boxes, strict=True):
             found = self.detect(np.pad(image, ((0, 40), (0, 40), (0, 0))))
             if len(found) == 1 and found[0, -1] > 0.78:

@@ -13,10 +13,10 @@ import numpy as np
 import torch
 
 from pifa import Model, evaluate
-from pifa.arrays import Floats, joined
-from pifa.geometry.fitted import fitted_rotations, fitted_yaws
+from pifa.arrays import Floats
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
+from pifa.outputs import LAYER_OUTPUTS
 from pifa.storage.files import replacing
 from pifa.training.data.faces import Faces
 from pifa.training.networks.cascade import STEM
@@ -37,7 +37,8 @@ LARGE_DETECTOR = (
 LARGE = LayerPlan(
     (STEM, Conv(32), Conv(64, stride=2), Conv(64), Conv(128, stride=2), Conv(128), Conv(128),
      Conv(160, stride=2), Conv(384, padding=0), Conv(384, kernel=1, padding=0)),
-    size=80, zoom=1.2, from_box=False, shift=0.015, scale=0.03, roll=3, details=True,
+    size=80, zoom=1.2, from_box=False, shift=0.015, scale=0.03, roll=3,
+    outputs=tuple(LAYER_OUTPUTS),
 )  # fmt: skip
 
 
@@ -94,7 +95,7 @@ def stage(make: Callable[[Any], Any]) -> cached_property:
 
 def chances(faces: Faces) -> Floats:
     """Profiles, nods, closed eyes and wide-open mouths are rare, so they are drawn more often."""
-    yaws, nods = fitted_yaws(faces.projections), fitted_rotations(faces.projections)[:, 2, 1]
+    yaws, nods = faces.projection.yaw, faces.projection.line_of_sight[:, 1]
     opening = faces.shapes[:, 66, 1] - faces.shapes[:, 62, 1]
     weights = (
         (1 + np.abs(yaws).clip(0, 80) / 60)
@@ -102,7 +103,7 @@ def chances(faces: Faces) -> Floats:
         * np.clip((opening / 11) ** 2, 1, 8)
     )
     lids = faces.contour_points[:, [37, 38, 43, 44]] - faces.contour_points[:, [41, 40, 47, 46]]
-    gaps = np.linalg.norm(lids, axis=2) / np.linalg.norm(faces.projections[:, :1, :3], axis=2)
+    gaps = np.linalg.norm(lids, axis=2) / faces.projection.scale[:, None]
     weights *= np.where(np.fmax.reduce(gaps, axis=1) < 3.5, 4, 1)  # mm
     weights *= np.where(np.isfinite(faces.contour_points).any(axis=(1, 2)), 1.4, 1)  # they say more
     return weights / weights.sum()
@@ -110,12 +111,11 @@ def chances(faces: Faces) -> Floats:
 
 def mixture(shares: list[tuple[Faces, float]]) -> tuple[Faces, Floats]:
     """Several sets as one, and how often each face is drawn."""
-    images = [image for faces, _ in shares for image in faces.images]
     often = np.concatenate([share * chances(faces) for faces, share in shares])
-    return Faces(images, *joined(*(faces[1:] for faces, _ in shares))), often / often.sum()
+    return Faces.concatenate([faces for faces, _ in shares]), often / often.sum()
 
 
 def portraits_of(faces: Faces) -> list[Scene]:
-    boxes, yaws = tight_boxes(faces.points), fitted_yaws(faces.projections)
+    boxes, yaws = tight_boxes(faces.points), faces.projection.yaw
     rows = np.column_stack([box_centres(boxes), box_sides(boxes), yaws])[:, None]
     return [Scene(*pair, rows[0, :0]) for pair in zip(faces.images, rows, strict=True)]

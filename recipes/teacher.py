@@ -8,7 +8,6 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.geometry.contour import sliding_points
-from pifa.geometry.fitted import fitted_rotations, fitted_shapes, fitted_yaws, projected
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.shape_model import ShapeModel
 from pifa.training.data.faces import Faces, calibrate
@@ -42,10 +41,10 @@ def mesh_points(images: list[Pixels], python: str) -> Floats:
 
 def teacher_offsets(rendered: Faces, python: str, mirror: Integers) -> Floats:
     """(68,3) millimetres from our points to the teacher's, measured on faces of known pose."""
-    faces = rendered.take(np.flatnonzero(np.abs(fitted_yaws(rendered.projections)) < TRUSTED_YAW))
+    faces = rendered.take(np.flatnonzero(np.abs(rendered.projection.yaw) < TRUSTED_YAW))
     misses = mesh_points(faces.images, python) - faces.points
     found = np.linalg.norm(misses, axis=2).mean(axis=1) < 8
-    axes = faces.projections[found, :, :3].reshape(-1, 3)
+    axes = faces.projection.axes[found].reshape(-1, 3)
     offsets = np.linalg.lstsq(axes, misses[found].mT.reshape(-1, 68))[0].T
     return (offsets + offsets[mirror] * (-1, 1, 1)) / 2
 
@@ -56,27 +55,30 @@ def taught_faces(
     """Those that the teacher can be trusted on. `photos` are their indices."""
     jaw, fixed = sliding_points(model.paths), np.arange(68)[:, None].repeat(model.paths.shape[1], 1)
     labelling = Labelling(model.mean, model.basis, fixed, offsets, np.full(68, 3.0))
-    some = points[:1500][
-        np.abs(fitted_yaws(fit_faces(labelling, points[:1500]).projections)) < TRUSTED_YAW
-    ]
+    some = points[:1500][np.abs(fit_faces(labelling, points[:1500]).state.yaw) < TRUSTED_YAW]
     labelling = calibrate(labelling, some, mirror, np.where(jaw[:, None], (1, 1, 0), 1), rounds=4)
     labelling.offsets[:, 2] = offsets[:, 2]  # photos alone cannot tell depth from yaw
     fit = fit_faces(labelling, points)
 
     shapes, scales = (
-        fitted_shapes(model, fit.coefficients),
-        np.linalg.norm(fit.projections[:, 0, :3], axis=1),
+        model.shapes(fit.state.coefficients),
+        fit.state.scale,
     )
     # What the shape model misses of lids and lips is kept, less the teacher's own convention.
-    marked = projected(fit.projections, shapes) + scales[:, None, None] * fit.residuals
+    marked = fit.state.project(shapes) + scales[:, None, None] * fit.residuals
     marked[:, jaw] = np.nan
     seen = np.where(jaw, np.nan, np.zeros((len(points), 68)))
     no_boxes = np.full((len(points), 4), np.nan)
     faces = Faces(
-        images, fit.projections, shapes, marked, seen, seen, no_boxes, np.arange(len(points))
+        images=images,
+        projection=fit.state.projection,
+        shapes=shapes,
+        contour_points=marked,
+        turned=seen,
+        covered=seen,
+        boxes=no_boxes,
+        photos=np.arange(len(points)),
     )
-    level = np.abs(fitted_rotations(fit.projections)[:, 2, 1]) < 0.55
+    level = np.abs(fit.state.line_of_sight[:, 1]) < 0.55
     fits = np.linalg.norm(fit.residuals, axis=2).mean(axis=1) < 2.2
-    return faces.take(
-        np.flatnonzero(level & fits & (np.abs(fitted_yaws(fit.projections)) < TRUSTED_YAW))
-    )
+    return faces.take(np.flatnonzero(level & fits & (np.abs(fit.state.yaw) < TRUSTED_YAW)))

@@ -10,10 +10,10 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.geometry.fitted import fitted_coefficients, fitted_rotations
 from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.scheme import STEADY_POINTS
 from pifa.geometry.shape_model import ShapeModel, superimpose
+from pifa.geometry.state import Projection
 
 SAMPLES = 1500
 EYEBALLS = np.r_[42_572:44_108, 45_704:47_240]  # their triangles
@@ -83,7 +83,7 @@ def whole_head(folder: Path, model: ShapeModel) -> WholeHead:
         neutral + np.tensordot(weights.astype(np.float32), deltas, 1), model.mean, STEADY_POINTS
     )[0]
     heads -= heads[:, :68].mean(axis=1, keepdims=True)
-    coefficients = fitted_coefficients(model, heads[:, :68])
+    coefficients = model.coefficients_of(heads[:, :68])
     heads = np.hstack([heads[:, 68:], mouth_weights() @ heads[:, :68] + (0, 0, 9)])
     modes = np.tensordot(np.linalg.pinv(np.c_[np.ones(SAMPLES), coefficients]), heads, 1).astype(
         np.float32
@@ -138,10 +138,14 @@ def seen_in(vertices: Floats, rotation: Floats) -> Floats:
 
 
 def colours_from(
-    photo: Pixels, projection: Floats, vertices: Floats, head: WholeHead, rng: np.random.Generator
+    photo: Pixels,
+    projection: Projection,
+    vertices: Floats,
+    head: WholeHead,
+    rng: np.random.Generator,
 ) -> Floats:
     """(V,3): the photo's where it shows the face or its mirror image, and plain skin elsewhere."""
-    places = vertices @ projection[:, :3].T + projection[:, 3]
+    places = projection.project(vertices)
     seen = np.stack(
         [
             map_coordinates(plane, places.T[::-1], np.float32, 1, "nearest")
@@ -150,7 +154,7 @@ def colours_from(
         1,
     )
     margin = np.minimum(*np.minimum(places, len(photo) - 1 - places).T)
-    own = seen_in(head.mean, fitted_rotations(projection[None])[0]) * ramp(margin, -4, 4)
+    own = seen_in(head.mean, projection.rotation) * ramp(margin, -4, 4)
     twin = (1 - own) * own[head.twins]
     cheeks = (own > 0.9) & (np.abs(head.mean[:, 1] + 8) < 14) & (np.abs(head.mean[:, 0]) > 20)
     skin = np.median(seen[cheeks if cheeks.any() else slice(None)], axis=0) * rng.uniform(

@@ -8,10 +8,11 @@ from PIL import Image
 from scipy.ndimage import map_coordinates
 
 import pifa
+from pifa.duplicates import without_parts
 from pifa.face import view_name
 from pifa.geometry.pose import rotation_from_angles
 from pifa.imaging.picture import Picture
-from pifa.sightings import from_boxes, without_parts
+from pifa.sightings import from_boxes
 
 BOX = (170, 160, 360, 335)
 HEAD = np.s_[20:400, 110:420]
@@ -194,11 +195,9 @@ def test_bad_options_are_named(option):
     [((170, 200, 220, 250), 0.7, 1), ((170, 200, 220, 250), 0.99, 2), ((20, 480, 70, 530), 0.7, 2)],
 )
 def test_a_doubtful_small_face_on_a_head_is_a_part_of_it(aligner, portrait, box, score, kept):
-    head, other = from_boxes(
-        aligner.model, Picture.of(portrait), np.array([BOX, box], float)
-    ).values()
-    other.projection[:] = head.projection / 4
-    other.projection[:, 3], other.face.score = np.add(box[:2], 25), score
+    head, other = from_boxes(aligner.model, Picture.of(portrait), np.array([BOX, box], float))
+    state, other.face.score = other.alignment.state, score
+    state.scale[:], state.translation[:] = head.alignment.state.scale / 4, np.add(box[:2], 25)
     assert len(without_parts([head, other])) == kept
 
 
@@ -217,3 +216,12 @@ def test_a_model_in_another_scheme_gives_the_built_in_points_too(aligner, portra
         assert all(0.15 < eye < 0.45 for eye in face.eye_opening) and face.mouth_opening < 0.2
         ours, theirs = (pifa.crop(portrait, each).transform for each in (face, wanted))
         assert np.abs((ours - theirs) @ (56, 56, 1)).max() < 6
+
+
+def test_an_aligner_shares_a_model_that_it_is_given(aligner, portrait):
+    same, threaded = pifa.Aligner(aligner.model), pifa.Aligner(aligner.model, threads=2)
+    assert same.model.detector.network is aligner.model.detector.network
+    assert threaded.model.shape_model is aligner.model.shape_model
+    parts = *threaded.model.cascade.regressors, threaded.model.detector
+    assert [part.network.threads for part in parts] == [2, 2, 2]
+    np.testing.assert_array_equal(threaded(portrait)[0].points, aligner(portrait)[0].points)

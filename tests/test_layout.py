@@ -15,12 +15,16 @@ ORDER = [
     "geometry",
     "imaging",
     "readers",
+    "outputs",
     "detection",
+    "alignment",
     "cascade",
     "asm",
     "face",
     "model",
+    "face_builder",
     "sightings",
+    "duplicates",
     "aligner",
     "tracking",
     "writers",
@@ -37,9 +41,9 @@ ORDER = [
 def test_no_part_imports_from_one_that_comes_later():
     package, backwards = Path(pifa.__file__).parent, []
     for file in package.rglob("*.py"):
-        own = ORDER.index(file.relative_to(package).parts[0].removesuffix(".py"))
+        rank = ORDER.index(file.relative_to(package).parts[0].removesuffix(".py"))
         for node in ast.walk(ast.parse(file.read_bytes())):
             parts = node.module.split(".") if isinstance(node, ast.ImportFrom) else []
-            if parts[:1] == ["pifa"] and ORDER.index(parts[1]) > own:
+            if parts[:1] == ["pifa"] and ORDER.index(parts[1]) > rank:
                 backwards.append((file.name, node.module))
     assert not backwards

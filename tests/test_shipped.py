@@ -71,7 +71,8 @@ def test_a_loose_box_gives_nearly_the_same_face(shipped, astronaut):
 
 def test_accurates_fine_layer_is_its_own_mirror_image(aligner, rng):
     model, crops = pifa.Model.load("accurate"), rng.integers(0, 256, (3, 80, 80, 3), np.uint8)
-    network, back = model.cascade.regressors[1].network, unmirroring(model)
+    _, fine = model.cascade.regressors
+    network, back = fine.network, unmirroring(model, fine.outputs)
     np.testing.assert_allclose(network(crops[:, :, ::-1].copy()) @ back, network(crops), atol=1e-3)
     assert model.detector.network.graph == aligner.model.detector.network.graph
 

@@ -11,27 +11,41 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Pixels
 from pifa.asm.asm import Asm
+from pifa.duplicates import distinct, without_parts
 from pifa.errors import OptionError
 from pifa.face import Face
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.boxes import read_boxes
 from pifa.readers.images import ImageSource, read_image
-from pifa.sightings import Sighting, distinct, from_boxes, without_parts
+from pifa.sightings import Sighting, from_boxes, from_candidates
 
 SMALLEST_MIN_FACE = 10
+"""Pixels. For such faces the detector already enlarges the image to twice its size."""
+_MAX_THREADS = 1024  # more than any machine has cores, so more is a mistake
 
 
 class Aligner:
-    """Finds and aligns faces. It is safe to share between threads, and to pickle.
+    """Finds the faces in an image, and aligns them. Call it with the image.
+
+    It is safe to share between threads, and to pickle.
 
     Args:
-        model: a name from `pifa models`, the path of a model file, or a `Model`.
-        threads: how many one call may use.
-        color: the channel order of arrays. OpenCV's is "bgr".
-        min_face: the smallest face to search for, in pixels from forehead to chin.
-        detector: replaces ours: any callable from an RGB array to (n,4) boxes. Each gives a face.
-        view_selection: for an `asm` model, "2d" is the paper's baseline: see docs/asm.md.
+        model: A name from `pifa models`, the path of a model file, or a `Model`.
+        threads: How many threads one call may use.
+        color: The channel order of arrays. OpenCV's is "bgr".
+        min_face: The smallest face to search for, in pixels from forehead to chin.
+        detector: A detector to use in place of the model's: any callable from an RGB array to
+            (n,4) boxes. Each of its boxes gives a face.
+        view_selection: For an `asm` model, what chooses the view: the 3D model or, as the paper's
+            baseline, the best "2d" fit.
+
+    Attributes:
+        model (Model): The model that it runs.
+
+    Raises:
+        ModelError: The model is unknown or damaged.
+        OptionError: An argument has a value that it cannot take.
     """
 
     def __init__(
@@ -44,8 +58,10 @@ class Aligner:
         detector: Callable[[Pixels], ArrayLike] | None = None,
         view_selection: Literal["3d", "2d"] = "3d",
     ) -> None:
-        if not isinstance(threads, int | np.integer) or not 1 <= threads <= 1024:
-            raise OptionError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
+        if not isinstance(threads, int | np.integer) or not 1 <= threads <= _MAX_THREADS:
+            raise OptionError(
+                f"threads must be a whole number from 1 to {_MAX_THREADS}, not {threads!r}"
+            )
         if color not in ("rgb", "bgr"):
             raise OptionError(f'color must be "rgb" or "bgr", not {color!r}')
         if (
@@ -60,35 +76,42 @@ class Aligner:
         self.model = (
             model.with_threads(threads) if isinstance(model, Model) else Model.load(model, threads)
         )
-        if view_selection != "3d":
-            if view_selection != "2d" or not isinstance(self.model.core, Asm):
-                raise OptionError(
-                    f'view_selection must be "3d" or, with an asm model, "2d", '
-                    f"not {view_selection!r}"
-                )
-            self.model = replace(self.model, core=replace(self.model.core, selection="2d"))
+        core = self.model.core
+        if isinstance(core, Asm) and view_selection in ("3d", "2d"):
+            self.model = replace(self.model, core=replace(core, selection=view_selection))
+        elif view_selection != "3d":
+            raise OptionError(
+                f'view_selection must be "3d" or, with an asm model, "2d", not {view_selection!r}'
+            )
         self.color, self.min_face, self.detector = color, float(min_face), detector
 
     def __call__(self, image: ImageSource, boxes: ArrayLike | None = None) -> list[Face]:
-        """The faces in a path, bytes, PIL image or array, largest first.
+        """Align the faces in an image.
 
-        With `boxes`, rows of x0, y0, x1, y1, nothing is searched for: each gives one face, in
-        order. Only a box's centre and longer side are used.
+        Args:
+            image: A path, a file's bytes, a PIL image or an array.
+            boxes: Rows of x0, y0, x1, y1. With them nothing is searched for, and each gives one
+                face. Only a box's centre and longer side are used.
+
+        Returns:
+            The faces, largest first, or in the order of `boxes`. No face gives an empty list.
+
+        Raises:
+            ImageError: The image cannot be read.
+            BoxError: A box is malformed, empty or not finite.
         """
         picture = read_image(image, self.color == "bgr")
         if boxes is None:
-            return [sighting.face for sighting in self.search(picture)]
-        return [own.face for own in from_boxes(self.model, picture, read_boxes(boxes)).values()]
+            sightings = self.search(picture)
+        else:
+            sightings = from_boxes(self.model, picture, read_boxes(boxes))
+        return [sighting.face for sighting in sightings]
 
     def search(self, picture: Picture) -> list[Sighting]:
-        """Find the faces, and align them. A `Tracker` calls this too."""
+        """Find and align the faces of a picture that has been read. This is for the `Tracker`."""
         if self.detector is not None:
-            given = self.detector(np.array(picture.rgb, order="C"))
-            boxes = read_boxes([] if given is None else given)  # OpenCV's word for no faces
-            return list(from_boxes(self.model, picture, boxes).values())
-        boxes, yaws, scores = self.model.detector(picture, self.min_face)
-        aligned = from_boxes(self.model, picture, boxes, yaws).items()
-        confirms, area = self.model.detector.confirms, picture.pixels.size / 3
-        rooms = area / (boxes[:, 2] - boxes[:, 0]) ** 2
-        found = [own for i, own in aligned if confirms(scores[i], own.face.score, rooms[i])]
-        return without_parts(distinct(found))
+            boxes = self.detector(np.array(picture.rgb, order="C"))
+            # OpenCV's detectors give None when they find no face.
+            return from_boxes(self.model, picture, read_boxes([] if boxes is None else boxes))
+        candidates = self.model.detector(picture, self.min_face)
+        return without_parts(distinct(from_candidates(self.model, picture, candidates)))

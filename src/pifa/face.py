@@ -9,64 +9,94 @@ import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers
 from pifa.errors import ModelError, OptionError
-from pifa.geometry.scheme import FROM_68, Scheme
+from pifa.geometry.scheme import FROM_68, Scheme, built_in_indices
 
-# Built-in points: two corners, the upper edge, and the lower edge opposite it.
-_RIGHT_EYE, _LEFT_EYE = (36, 39, 37, 38, 41, 40), (42, 45, 43, 44, 47, 46)
-_MOUTH = 48, 54, 61, 62, 63, 67, 66, 65
+POINT_FIELDS = "points", "contour_points", "points_3d", "shape", "visibility", "self_occluded"
+"""The fields of a face that have a row for each landmark."""
+ARRAYS = "box", *POINT_FIELDS
 
-ARRAYS = "box", "points", "contour_points", "points_3d", "shape", "visibility", "self_occluded"
+# The outline of an opening: its two corners, then its upper edge, then as many points of its lower.
+_RIGHT_EYE, _LEFT_EYE = (
+    built_in_indices(f"{eye}_outer {eye}_inner {eye}_upper_* {eye}_lower_*")
+    for eye in ("right_eye", "left_eye")
+)
+_MOUTH = built_in_indices("*_mouth_corner *upper_lip_inner *lower_lip_inner")
+
+# The yaws in degrees from which each view starts, as the multi-view ASM's paper has them.
+_QUARTER_FROM, _HALF_FROM, _PROFILE_FROM = 15, 37.5, 60
 
 
 def view_name(yaw: float) -> str:
     """The view that a yaw in degrees falls in. Right and left are the subject's."""
     turn = abs(yaw)
-    if turn < 15:
+    if turn < _QUARTER_FROM:
         return "frontal"
     side = "right" if yaw > 0 else "left"
-    return f"{side}_{'quarter' if turn < 37.5 else 'half' if turn < 60 else 'profile'}"
+    view = "quarter" if turn < _HALF_FROM else "half" if turn < _PROFILE_FROM else "profile"
+    return f"{side}_{view}"
 
 
 @dataclass(eq=False, slots=True)
 class Pose:
-    """The head's rotation relative to the line of sight: Rz(roll) Rx(pitch) Ry(yaw), in degrees."""
+    """The head's rotation relative to the line of sight to it.
+
+    The rotation is Rz(roll) Rx(pitch) Ry(yaw). All angles are zero for an upright face that looks
+    at the camera.
+
+    Attributes:
+        rotation: (3,3), with x right, y down and z away from the camera.
+        yaw: In degrees. Positive turns the nose to the image's left, the subject's right.
+        pitch: In degrees. Positive lowers the nose.
+        roll: In degrees. Positive is clockwise in the image.
+    """
 
     rotation: Floats = field(repr=False)
-    """(3,3), with x right, y down and z away from the camera."""
     yaw: float
-    """Positive turns the nose to the image's left, the subject's right."""
     pitch: float
-    """Positive lowers the nose."""
     roll: float
-    """Positive is clockwise in the image."""
 
 
 @dataclass(eq=False, slots=True, repr=False)
 class Face:
-    """One face of N landmarks. Pixels are (x, y), with the top-left pixel's centre at (0, 0)."""
+    """One face of N landmarks, as an `Aligner` or a `Tracker` gives it.
+
+    Pixels are (x, y), with the centre of the top-left pixel at (0, 0).
+
+    Attributes:
+        points: (N,2) pixels. These points are fixed on the head, and include hidden ones.
+        contour_points: (N,2) pixels in the convention of dlib and 300-W, whose jaw follows the
+            visible outline.
+        points_3d: (N,3): `points`, and their depth in pixels. That is zero at their centroid, and
+            grows away from the camera.
+        shape: (N,3): the face without its pose, in the millimetres of an average head. It is an
+            estimate, not a measurement.
+        visibility: (N,), from 0 to 1: the chance that each of `points` is seen, and is not turned
+            away, covered or outside the image.
+        self_occluded: (N,): whether the head itself hides each of `points`.
+        box: (4,): x0, y0, x1, y1 round `points`.
+        pose: The head's rotation.
+        score: From 0 to 1: the confidence that this is a face, and that it is well aligned.
+        scheme: What the landmarks are called, and how they relate.
+        id: In a video, the number of the person's track. Otherwise None.
+        built_in: With a model in your own scheme, the same face in the built-in 68 points.
+            Otherwise None.
+        extras: Any further outputs of the model's last layer, by name. Positions and
+            displacements are in pixels.
+    """
 
     points: Floats
-    """(N,2) pixels: points fixed on the head, hidden ones included."""
     contour_points: Floats
-    """(N,2) pixels: the convention of dlib and 300-W, whose jaw follows the visible outline."""
     points_3d: Floats
-    """(N,3): `points`, and depth in pixels, zero at their centroid and growing away from us."""
     shape: Floats
-    """(N,3): the face without its pose, in the millimetres of an average head. An estimate."""
     visibility: Floats
-    """(N,) 0..1: that one of `points` is seen, and not turned away, covered or out of the image."""
     self_occluded: Flags
-    """(N,): that the head itself hides one of `points`."""
     box: Floats
-    """(4,): x0, y0, x1, y1 round `points`."""
     pose: Pose
     score: float
-    """0..1: the confidence that this is a face, and well aligned."""
     scheme: Scheme
     id: int | None = None
-    """The track, in a video."""
     built_in: "Face | None" = None
-    """With a model in your own scheme: the same face in the built-in 68 points, else None."""
+    extras: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def view(self) -> str:
@@ -89,32 +119,55 @@ class Face:
         return math.sqrt(self.points_3d.var(axis=0).sum() / self.shape.var(axis=0).sum())
 
     def mapped(self, count: int, field: str = "points") -> Floats:
-        """A field for AFLW's 21 points, or for 5: eye centres, nose tip and mouth corners."""
+        """Give a field for the points of a smaller, well-known scheme.
+
+        Args:
+            count: 21 for AFLW's points, or 5 for the eye centres, the nose tip and the mouth's
+                corners, with the image's left first.
+            field: The name of any field that has a row for each landmark.
+
+        Returns:
+            That field, with `count` rows.
+
+        Raises:
+            OptionError: The count or the field is not one of those.
+            ModelError: The face's scheme lacks a point that is needed, and it has no `built_in`.
+        """
         if count not in FROM_68:
             raise OptionError(f"a face maps to 5 or 21 points, not to {count!r}")
-        if field not in ARRAYS[1:]:
-            raise OptionError(f"field must be one of {', '.join(ARRAYS[1:])}, not {field!r}")
+        if field not in POINT_FIELDS:
+            raise OptionError(f"field must be one of {', '.join(POINT_FIELDS)}, not {field!r}")
         used = np.flatnonzero(FROM_68[count].any(axis=0))
         face, places = self._find(tuple(used.tolist()), f"mapping to {count} points")
         return np.asarray(FROM_68[count][:, used] @ getattr(face, field)[places])
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields, less `scheme` and `built_in`, and the openings, as lists and numbers."""
+        """The fields as plain lists and numbers, with the openings and the `extras` beside them.
+
+        `scheme` and `built_in` are left out.
+        """
         pose = {name: np.asarray(value).tolist() for name, value in asdict(self.pose).items()}
-        arrays = {name: getattr(self, name).tolist() for name in ARRAYS}
-        fields = {"score": self.score, "id": self.id, "view": self.view, "pose": pose, **arrays}
+        arrays = {name: getattr(self, name) for name in ARRAYS} | self.extras
+        fields: dict[str, Any] = {
+            "score": self.score,
+            "id": self.id,
+            "view": self.view,
+            "pose": pose,
+        }
+        fields |= {name: array.tolist() for name, array in arrays.items()}
         with suppress(ModelError):  # a face that was read from a file may lack the points
             fields |= {"eye_opening": list(self.eye_opening), "mouth_opening": self.mouth_opening}
         return fields
 
     def _opening(self, outline: tuple[int, ...]) -> float:
+        """The mean height of an outline over its width."""
         face, places = self._find(outline, "an opening")
-        # On so few numbers, plain Python is ten times as fast as NumPy.
-        left, right, *edges = face.shape.take(places, axis=0).tolist()
+        # On so few numbers, plain Python is many times as fast as NumPy.
+        corner, other_corner, *edges = face.shape.take(places, axis=0).tolist()
         pairs, gaps = len(edges) // 2, 0.0
         for i in range(pairs):
             gaps += edges[pairs + i][1] - edges[i][1]
-        width = math.dist(left, right)
+        width = math.dist(corner, other_corner)
         return max(gaps / pairs / width, 0.0) if width else math.nan
 
     def _find(self, wanted: tuple[int, ...], purpose: str) -> tuple["Face", Integers]:

@@ -1,9 +1,9 @@
 """A model: all that was learned, and how it maps to the archive."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from pifa.arrays import require
 from pifa.asm.asm import Asm
 from pifa.asm.views import Views
 from pifa.cascade.cascade import Cascade
+from pifa.cascade.network import NetworkRegressor
 from pifa.cascade.stored import method_of, pack_layers, unpack_layers
 from pifa.detection.detector import Detector
 from pifa.errors import ModelError
@@ -20,34 +21,57 @@ from pifa.models import METHODS, SHAPE_ONLY, find_model
 from pifa.storage.archive import Archive, blaming_model, read_archive, write_archive
 from pifa.storage.network import Network
 
-_OWN_KEYS = "method", "layers", "detector", "scheme"
+# The keys of a file's card that describe the model's parts. The others are for people.
+_STRUCTURE_KEYS = "method", "layers", "detector", "scheme"
 
 
 @dataclass(frozen=True)
 class Model:
+    """All that was learned. `Model.load` and `pifa.train` make one, and an `Aligner` runs it.
+
+    It never changes, so threads and aligners may share it. It can be pickled.
+
+    Attributes:
+        scheme: What its landmarks are called, and how they relate.
+        core: What aligns a face: a cascade, or an ASM.
+        detector: What finds the faces to align.
+        card: For people: its `summary`, training `data`, `terms`, `command` and `measured` error.
+    """
+
     scheme: Scheme
     core: Cascade | Asm = field(repr=False)
     detector: Detector = field(repr=False)
     card: dict[str, Any] = field(repr=False)
-    """For people: the summary, data, terms, training command and measured error."""
 
     @property
     def method(self) -> str:
+        """How it aligns: "network", "linear", "fern" or "asm"."""
         return "asm" if isinstance(self.core, Asm) else method_of(self.core.regressors)
 
     @property
     def shape_model(self) -> ShapeModel:
+        """The linear 3D model of its landmarks."""
         return self.core.shape_model
 
     @property
     def cascade(self) -> Cascade:
+        """Its `core`, if that is a cascade. An ASM raises a `ModelError`."""
         if not isinstance(self.core, Cascade):
             raise ModelError(f"an {self.method} model has no cascade")
         return self.core
 
     @classmethod
     def load(cls, source: str | os.PathLike[str], threads: int = 1) -> "Model":
-        """A shipped model by its name, or a model file."""
+        """Read a model.
+
+        Args:
+            source: The name of a shipped model, or the path of a file from this or an earlier
+                release.
+            threads: How many threads its networks may use for one call.
+
+        Raises:
+            ModelError: The model is unknown or damaged, or needs a newer release.
+        """
         path = find_model(source)
         with blaming_model(path):
             archive = read_archive(path)
@@ -56,58 +80,84 @@ class Model:
             return cls._unpack(archive, threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """A file of that name is replaced only once the new one is whole."""
+        """Write it as one file. A file of that name is replaced only once the new one is whole.
+
+        Args:
+            path: Where to, by custom with the extension `.pifa`.
+
+        Raises:
+            OutputError: The file cannot be written.
+        """
         write_archive(Path(path), self._pack())
 
     def with_threads(self, threads: int) -> "Model":
-        return self._unpack(self._pack(), threads)
+        """The same model, whose networks may use so many threads. All arrays are shared."""
+        core = self.core
+        if isinstance(core, Cascade):
+            layers = tuple(
+                replace(layer, network=layer.network.with_threads(threads))
+                if isinstance(layer, NetworkRegressor)
+                else layer
+                for layer in core.regressors
+            )
+            core = replace(core, regressors=layers)
+        detector = replace(self.detector, network=self.detector.network.with_threads(threads))
+        return replace(self, core=core, detector=detector)
 
     def _pack(self) -> Archive:
-        card, arrays, graphs = pack_shapes(self.scheme, self.shape_model, self.card)
-        settings = {name: own for name, own in vars(self.detector).items() if name != "network"}
-        card |= {"method": self.method, "detector": settings}
+        archive = pack_shapes(self.scheme, self.shape_model, self.card)
+        archive.card.update(method=self.method, detector=self.detector.to_card())
         if isinstance(self.core, Asm):
-            arrays |= {f"views.{name}": array for name, array in self.core.views._asdict().items()}
+            views = self.core.views._asdict()
+            archive.arrays.update({f"views.{name}": array for name, array in views.items()})
         else:
-            layers, parts, graphs = pack_layers(self.core.regressors)
-            card |= layers
-            arrays |= parts | {"start_rotation": self.core.start_rotation}
-        return Archive(card, arrays, graphs | {"detector": self.detector.network.graph})
+            layers = pack_layers(self.core.regressors)
+            archive.card.update(layers.card)
+            archive.arrays.update(layers.arrays, start_rotation=self.core.start_rotation)
+            archive.graphs.update(layers.graphs)
+        archive.graphs["detector"] = self.detector.network.graph
+        return archive
 
     @classmethod
     def _unpack(cls, archive: Archive, threads: int) -> "Model":
         if (method := archive.card["method"]) not in METHODS:
             raise ValueError(f"the method {method!r} is unknown")
-        scheme, shape_model, card = unpack_shapes(archive)
+        shapes = unpack_shapes(archive)
+        shape_model = shapes.shape_model
         core: Cascade | Asm
         if method == "asm":
-            views = Views._make(archive.arrays[f"views.{name}"] for name in Views._fields)
-            views.check(len(shape_model.normals))
+            views = Views(**{name: archive.arrays[f"views.{name}"] for name in Views._fields})
+            views.check(shape_model.tracked)
             core = Asm(shape_model, views)
         else:
-            require(
-                "start_rotation", rotation := archive.arrays["start_rotation"], np.float64, (3, 3)
-            )
-            core = Cascade(shape_model, unpack_layers(archive, shape_model, threads), rotation)
-        settings = {name: float(value) for name, value in archive.card["detector"].items()}
-        detector = Detector(Network(archive.graphs["detector"], threads), **settings)
-        detector.check()
-        return cls(scheme, core, detector, card)
+            start_rotation = archive.arrays["start_rotation"]
+            require("start_rotation", start_rotation, np.float64, (3, 3))
+            layers = unpack_layers(archive, shape_model, threads)
+            core = Cascade(shape_model, layers, start_rotation)
+        network = Network(archive.graphs["detector"], threads)
+        detector = Detector.from_card(network, archive.card["detector"])
+        return cls(scheme=shapes.scheme, core=core, detector=detector, card=shapes.card)
+
+
+class StoredShapes(NamedTuple):
+    """What every model file holds, and all that one from `pifa shape-model` does."""
+
+    scheme: Scheme
+    shape_model: ShapeModel
+    card: dict[str, Any]
 
 
 def pack_shapes(scheme: Scheme, model: ShapeModel, card: dict[str, Any]) -> Archive:
-    """The archive of a shape model alone, which is also a part of every other."""
-    return Archive(card | {"method": SHAPE_ONLY, "scheme": asdict(scheme)}, model._asdict(), {})
+    """The archive of a shape model alone."""
+    card = card | {"method": SHAPE_ONLY, "scheme": asdict(scheme)}
+    return Archive(card=card, arrays=model._asdict(), graphs={})
 
 
-def unpack_shapes(archive: Archive) -> tuple[Scheme, ShapeModel, dict[str, Any]]:
+def unpack_shapes(archive: Archive) -> StoredShapes:
     scheme = Scheme.from_dict(archive.card["scheme"])
-    model = ShapeModel(*(archive.arrays[name] for name in ShapeModel._fields))
+    model = ShapeModel(**{name: archive.arrays[name] for name in ShapeModel._fields})
     model.check(len(scheme))
     if not all(isinstance(source, dict) for source in archive.card.get("data", [])):
         raise ValueError("its card's data is not a list of sources")
-    return (
-        scheme,
-        model,
-        {key: value for key, value in archive.card.items() if key not in _OWN_KEYS},
-    )
+    card = {key: value for key, value in archive.card.items() if key not in _STRUCTURE_KEYS}
+    return StoredShapes(scheme, model, card)

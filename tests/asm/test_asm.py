@@ -80,7 +80,7 @@ def test_the_view_is_found_from_the_image(turned, yaw, selection):
 
 def test_it_recovers_from_a_wrong_starting_view(asm, turned):
     image, box, _ = turned(28)
-    assert asm.model.core.fit(Picture.of(image), box, -20.0).view == view_of(28)
+    assert asm.model.core.search_box(Picture.of(image), box, -20.0).view == view_of(28)
 
 
 def test_a_mirrored_photo_gives_the_mirrored_face(asm, turned):

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 import pifa
-from pifa.cascade.cascade import Cascade
 from pifa.cascade.ferns import zone_weights
 from pifa.cascade.hog import UNIT, Hog
+from pifa.cascade.regressor import Estimate
 from pifa.geometry.pose import rotation_from_angles
+from pifa.geometry.state import FaceState
 from pifa.imaging.picture import Picture
 from pifa.training.features.boosting import grid_zones
 
@@ -17,8 +18,9 @@ HOG = Hog(np.array([30, 0, 16]), 60, 1.3, 6, 0.0, False)
 
 
 def turned(shape_model, yaw):
-    projections = np.c_[0.8 * rotation_from_angles(yaw, 0.0, 0.0)[:2], (100, 100)][None]
-    return Cascade(shape_model, ()).settle(projections, np.zeros((1, len(shape_model.basis))))
+    rotation, mean_shape = rotation_from_angles(yaw, 0.0, 0.0), np.zeros(shape_model.modes)
+    face = FaceState(0.8, rotation, np.array([100.0, 100.0]), mean_shape)
+    return Estimate.of(shape_model, FaceState.stack([face]))
 
 
 def picture(grey):
@@ -60,17 +62,19 @@ def test_the_three_least_occluded_zones_vote_by_inverse_occlusion(shape_model):
 
 @pytest.mark.parametrize("name", ["linear", "fern", "asm"])
 def test_shipped_models_fill_every_field_as_default_does(name, aligner, portrait, faceless_photos):
-    own = pifa.Aligner(name)
-    (face,), (wanted,) = own(portrait), aligner(portrait)
+    shipped = pifa.Aligner(name)
+    (face,), (wanted,) = shipped(portrait), aligner(portrait)
     for field in "points", "contour_points", "points_3d":
         assert np.linalg.norm(getattr(face, field) - getattr(wanted, field), axis=1).mean() < 8
     assert np.abs(face.shape - wanted.shape).mean() < 4 and abs(face.pose.yaw - wanted.pose.yaw) < 6
     assert (
         face.visibility[17:].min() > 0.5 and not face.self_occluded[17:].any() and face.score > 0.8
     )
-    assert [own(photo) for photo in faceless_photos] == [[]] * 4
-    assert np.median([own(photo, BOX)[0].score for photo in faceless_photos]) < 0.5
-    for wild in own(portrait, [(-9e5, -9e5, 9e5, 9e5), (5, 5, 5.01, 5.01), (9e5, 9e5, 1e6, 1e6)]):
+    assert [shipped(photo) for photo in faceless_photos] == [[]] * 4
+    assert np.median([shipped(photo, BOX)[0].score for photo in faceless_photos]) < 0.5
+    for wild in shipped(
+        portrait, [(-9e5, -9e5, 9e5, 9e5), (5, 5, 5.01, 5.01), (9e5, 9e5, 1e6, 1e6)]
+    ):
         assert np.isfinite(wild.points_3d).all()
 
 

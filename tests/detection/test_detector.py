@@ -6,12 +6,13 @@ from pifa.detection.detector import Detector
 from pifa.detection.overlap import find_leaders, merge_overlaps
 from pifa.face import view_name
 from pifa.imaging.picture import Picture
+from pifa.outputs import DEGREES_PER_YAW
 
 
 def test_the_best_candidate_has_the_faces_box_and_view(aligner, astronaut):
     found = aligner.model.detector(Picture.of(astronaut), min_face=40)
     np.testing.assert_allclose(found.boxes[0], aligner(astronaut)[0].box, atol=14)
-    assert view_name(found.yaws[0]) == "frontal"
+    assert view_name(DEGREES_PER_YAW * found.hints["yaw"][0]) == "frontal"
 
 
 def test_a_weak_candidate_needs_a_sure_aligner():
@@ -23,8 +24,8 @@ def test_a_weak_candidate_needs_a_sure_aligner():
 
 
 def test_overlapping_answers_are_averaged_by_score():
-    rows = np.array([[10, 10, 20, 0, 0.6], [40, 10, 20, 0, 0.5], [13, 10, 20, 30, 0.3]])
-    np.testing.assert_allclose(merge_overlaps(rows), [[11, 10, 20, 10, 0.6], [40, 10, 20, 0, 0.5]])
+    rows = np.array([[10, 10, 20, 0.6, 0], [40, 10, 20, 0.5, 0], [13, 10, 20, 0.3, 30]])
+    np.testing.assert_allclose(merge_overlaps(rows), [[11, 10, 20, 0.6, 10], [40, 10, 20, 0.5, 0]])
 
 
 def test_a_face_within_a_face_is_the_same_only_when_asked():

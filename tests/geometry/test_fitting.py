@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from pifa.geometry.contour import slide
-from pifa.geometry.fitted import fitted_rotations, fitted_shapes
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.pose import angles_from_rotation, rotation_from_angles
 from pifa.geometry.shape_model import synthesize
@@ -16,10 +15,10 @@ def labelling_of(model, noise):
 
 
 def photograph(labelling, angles, coefficients):
-    projection = np.c_[1.7 * rotation_from_angles(*angles)[:2], (300, 200)]
+    rotation = rotation_from_angles(*angles)
     head = synthesize(labelling.mean, labelling.basis, coefficients, len(labelling.mean))
-    marked = slide(projection, head, labelling.paths, labelling.offsets)
-    return marked @ projection[:, :3].T + projection[:, 3]
+    marked = slide(rotation, head, labelling.paths, labelling.offsets)
+    return 1.7 * marked @ rotation[:2].T + (300, 200)
 
 
 @pytest.mark.parametrize("yaw", YAWS)
@@ -28,10 +27,10 @@ def test_known_poses_and_shapes_are_recovered(shape_model, yaw, rng):
     angles = [(yaw, *rng.uniform((-25, -150), (25, 150))) for _ in range(4)]
     shapes = rng.normal(size=(4, len(shape_model.basis)))
     labels = np.array([photograph(labelling, *face) for face in zip(angles, shapes, strict=True)])
-    fit = fit_faces(labelling, labels, fit_faces(labelling_of(shape_model, 1.0), labels))
-    found = [angles_from_rotation(rotation) for rotation in fitted_rotations(fit.projections)]
+    fit = fit_faces(labelling, labels, fit_faces(labelling_of(shape_model, 1.0), labels).state)
+    found = [angles_from_rotation(rotation) for rotation in fit.state.rotation]
     np.testing.assert_allclose(found, angles, atol=0.5)
-    errors = fitted_shapes(shape_model, fit.coefficients) - fitted_shapes(shape_model, shapes)
+    errors = shape_model.shapes(fit.state.coefficients) - shape_model.shapes(shapes)
     assert np.linalg.norm(errors, axis=2).mean() < 0.3
 
 
@@ -43,7 +42,7 @@ def test_missing_and_wrong_labels_do_little_harm(shape_model, yaw, rng):
     labels[shape_model.normals @ rotation_from_angles(yaw, 10.0, 0.0)[2] > 0] = np.nan
     labels[[30, 57]] += 70
     fit = fit_faces(labelling, labels[None])
-    found = angles_from_rotation(fitted_rotations(fit.projections)[0])
+    found = angles_from_rotation(fit.state.rotation[0])
     np.testing.assert_allclose(found, (yaw, 10, -20), atol=6)
     fitted = labels - 1.7 * fit.residuals[0]
     assert np.nanmean(np.linalg.norm(fitted - truth, axis=1)) < 2
@@ -52,7 +51,9 @@ def test_missing_and_wrong_labels_do_little_harm(shape_model, yaw, rng):
 def test_too_few_or_coincident_labels_give_nan(shape_model):
     labels = np.full((2, 68, 2), np.nan)
     labels[0, :3], labels[1] = [(0, 0), (9, 1), (4, 7)], 5
-    assert np.isnan(fit_faces(labelling_of(shape_model, 1.0), labels).projections).all()
+    assert np.isnan(
+        fit_faces(labelling_of(shape_model, 1.0), labels).state.points(shape_model)
+    ).all()
 
 
 def test_calibration_finds_where_labels_are_put(aligner, shape_model, rng):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pifa.geometry.pose import angles_from_rotation, decompose, rotation_from_angles
+from pifa.geometry.pose import angles_from_rotation, rotation_from_angles
 from pifa.geometry.visibility import HIDDEN_BELOW, face_camera
 
 
@@ -17,16 +17,6 @@ def test_signs_follow_the_conventions():
     assert (rotation_from_angles(30.0, 0.0, 0.0) @ nose)[0] == pytest.approx(-0.5)
     assert (rotation_from_angles(0.0, 30.0, 0.0) @ nose)[1] == pytest.approx(0.5)
     assert (rotation_from_angles(0.0, 0.0, 30.0) @ crown)[0] == pytest.approx(0.5)
-
-
-def test_decompose_finds_the_nearest_rotation_and_scale(rng):
-    rotation = np.empty((3, 3))
-    for matrix in rng.normal(size=(50, 2, 4)):
-        scale = decompose(matrix, rotation)
-        left, strengths, right = np.linalg.svd(matrix[:, :3], full_matrices=False)
-        np.testing.assert_allclose(rotation[:2], left @ right, atol=1e-9)
-        assert scale == pytest.approx(strengths.mean())
-        assert np.linalg.det(rotation) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -30,11 +30,10 @@ def test_the_shipped_mean_face_is_symmetric(aligner, shape_model):
 
 
 def test_the_far_jaw_slides_smoothly_onto_the_outline(shape_model):
-    mean, _, _, paths, _ = shape_model
+    mean, paths = shape_model.mean, shape_model.paths
 
     def moves(yaw, roll=0.0):
-        projection = np.c_[rotation_from_angles(yaw, 5.0, roll)[:2], (0, 0)]
-        marked = slide(projection, mean, paths, np.zeros((68, 3)))
+        marked = slide(rotation_from_angles(yaw, 5.0, roll), mean, paths, np.zeros((68, 3)))
         return (marked - mean[:68]) @ rotation_from_angles(yaw, 5.0, 0.0)[:2].T
 
     assert np.abs(moves(0.0)[:, 0]).max() < 2

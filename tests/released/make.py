@@ -1,7 +1,7 @@
 """Make a small model of each method in the present format, and note what each one answers.
 
-Run `PYTHONPATH=tests python tests/released/make.py` once for each new format version. The files
-of a version that is released never change.
+Run `PYTHONPATH=tests python tests/released/make.py` when a new format version is released. From
+then on, its files never change.
 """
 
 import json

@@ -63,7 +63,7 @@ def test_shipped_models_are_small_and_have_a_card(path):
         ("normals.npy", npy(np.full((68, 3), np.nan)), "normals"),
         ("mean.npy", npy(np.array([print], object)), "pickle"),
         ("card.json", "{", "damaged"),
-        ("card.json", card(format_version=2), "newer pifa"),
+        ("card.json", card(format_version=3), "newer pifa"),
         ("card.json", card(layers=[]), "no layers"),
         ("card.json", card(layers=[{"network": {"size": 10**9, "zoom": 1}}]), "out of range"),
     ],
@@ -97,6 +97,39 @@ def test_arrays_that_a_kernel_would_read_past_are_refused(tmp_path, model, name,
     array = np.load(io.BytesIO(members(model)[f"{name}.npy"]))
     write_changed(tmp_path / "bad.pifa", f"{name}.npy", npy(change(array)), model)
     with pytest.raises(pifa.ModelError, match=r"bad\.pifa: damaged"):
+        pifa.Aligner(tmp_path / "bad.pifa")
+
+
+def test_format_1_gets_its_outputs_listed():
+    card = archive.read_archive(DEFAULT).card
+    coarse, fine, detector = (
+        {output["name"]: output["size"] for output in part["outputs"]}
+        for part in (*card["layers"], card["detector"])
+    )
+    assert coarse == {"axes": 6, "translation": 2, "score": 1, "coefficients": 48}
+    assert fine == coarse | {"move": 136, "turned": 68, "covered": 68}
+    assert detector == {"score": 1, "offset": 2, "log_side": 1, "yaw": 1}
+    assert [layer["network"]["reach"] for layer in card["layers"]] == [None, 0.07]
+
+
+@pytest.mark.parametrize(
+    ("part", "change", "cause"),
+    [
+        ("layer", lambda listed: [*listed, {"name": "aura", "size": 1}], "'aura'.*newer pifa"),
+        ("layer", lambda listed: [*listed[:-1], {"name": "covered", "size": 67}], "sizes"),
+        ("layer", lambda listed: [*listed, listed[0]], "sizes"),
+        ("layer", lambda listed: listed[:-1], "a network gives"),
+        ("layer", lambda listed: listed[1:], "the whole pose"),
+        ("detector", lambda listed: listed[1:], "a box and a score"),
+        ("detector", lambda listed: listed[:-1], "a network gives"),
+    ],
+)
+def test_outputs_that_do_not_suit_the_network_are_refused(tmp_path, part, change, cause):
+    content = archive.read_archive(DEFAULT)
+    entry = content.card["layers"][1] if part == "layer" else content.card["detector"]
+    entry["outputs"] = change(entry["outputs"])
+    archive.write_archive(tmp_path / "bad.pifa", content)
+    with pytest.raises(pifa.ModelError, match=rf"bad\.pifa: .*{cause}"):
         pifa.Aligner(tmp_path / "bad.pifa")
 
 

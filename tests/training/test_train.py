@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 import pifa
 from pifa.cli import app
-from pifa.geometry.fitted import fitted_shapes, projected
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.scheme import Scheme
+from pifa.geometry.state import FaceState
 from pifa.geometry.surface import surface
 from pifa.readers.meshes import read_mesh
 from pifa.scans.orienting import view_box, view_camera
@@ -51,7 +51,8 @@ def test_a_tiny_set_is_learned(labelled, unseen, tmp_path, method, preset, most)
     assert "FairFace" in model.card["terms"] and "Non-commercial" not in model.card["terms"]
     if preset == "paper":
         first, second, *_ = (regressor.outputs for regressor in model.cascade.regressors)
-        assert (first[:2], second[:2]) == ((True, 0), (False, 30))
+        assert [*first.columns] == ["axes", "translation"]
+        assert second.to_card() == [{"name": "coefficients", "size": 30}]
 
 
 def test_an_own_scheme_with_partial_labels_is_inferred(labelled, unseen, portrait, rng, caplog):
@@ -85,9 +86,10 @@ def test_new_points_get_their_place_in_3d_and_the_skins_normal(shape_model, rng)
     right = np.linalg.norm(skin - (-42, 8, -15), axis=1).argmin()
     cheeks = np.array([skin[right], skin[right] * (-1, 1, 1)])
     angles = rng.uniform((-30, -15, -20), (30, 15, 20), (40, 3))
-    projections = np.array([np.c_[rotation_from_angles(*a)[:2], (90, 80)] for a in angles])
-    labels = projected(projections, cheeks[None]) + rng.normal(0, 1, (40, 2, 2))
-    placement = place_points(shape_model, projections, np.zeros((40, 48)), labels, {})
+    rotations = np.array([rotation_from_angles(*each) for each in angles])
+    state = FaceState(np.ones(40), rotations, np.tile((90.0, 80.0), (40, 1)), np.zeros((40, 48)))
+    labels = state.project(cheeks) + rng.normal(0, 1, (40, 2, 2))
+    placement = place_points(shape_model, state, labels, {})
     model = extended_model(shape_model, placement)
     np.testing.assert_allclose(model.mean[:2], cheeks, atol=2)
     assert model.normals[0] @ normals[right] > 0.95 and not placement.sliding.any()
@@ -213,7 +215,7 @@ def test_bad_labels_and_options_are_refused_before_training(labelled):
 def test_a_shape_model_from_3d_landmarks_trains(
     shape_model, labelled, unseen, tmp_path, rng, chosen
 ):
-    heads = fitted_shapes(shape_model, rng.normal(size=(30, 48)))[:, chosen]
+    heads = shape_model.shapes(rng.normal(size=(30, 48)))[:, chosen]
     turns = np.array([rotation_from_angles(*rng.uniform(-180, 180, 3)) for _ in heads])
     scans = heads @ turns * (0.001, 0.001, -0.001) + 5  # metres, and left-handed
     np.save(tmp_path / "heads.npy", scans[1:])

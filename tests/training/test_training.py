@@ -4,50 +4,56 @@ import torch
 
 from pifa.cascade.cascade import Cascade
 from pifa.detection.detector import Detector
-from pifa.geometry.fitted import fitted_shapes
-from pifa.geometry.pose import decompose
+from pifa.geometry.state import FaceState, Projection
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.imaging.picture import Picture
+from pifa.outputs import LAYER_OUTPUTS, STATE_AND_SCORE
 from pifa.storage.network import Network
 from pifa.training.data.faces import Faces
 from pifa.training.data.occluders import cover
 from pifa.training.networks import int8
 from pifa.training.networks.convnet import Conv, ConvNet
 from pifa.training.networks.detector import find_mistakes, train_detector
-from pifa.training.networks.layer import train_layer, true_projections
+from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
+from pifa.training.networks.layer_loss import nearest_rotations
 from pifa.training.networks.loop import Schedule, optimize
 from pifa.training.networks.muon import orthogonalize
 from pifa.training.networks.scenes import Scene, SceneBatches
 
 CONVS = Conv(16, 4, 4, 0), Conv(32, stride=2), Conv(64, 4, padding=0)
-PLAN = LayerPlan(CONVS, 32, 1.3, from_box=True, shift=0.05, scale=0.05, roll=10, details=True)
+PLAN = LayerPlan(
+    CONVS, 32, 1.3, from_box=True, shift=0.05, scale=0.05, roll=10, outputs=tuple(LAYER_OUTPUTS)
+)
 
 
 @pytest.fixture
 def faces(aligner, shape_model, portrait, astronaut):
     """Two photos, upright and on their side, model-labelled by the shipped model."""
-    images, projections, coefficients = [], [], []
+    images, states = [], []
     for image in (portrait, astronaut):
-        cascade = aligner.model.cascade
-        estimate, *_ = cascade.run(Picture.of(image), cascade.start(aligner(image)[0].box[None]))
-        x, y = estimate.projections[0]
+        state = aligner.model.cascade.align(Picture.of(image), aligner(image)[0].box[None]).state
         images += [image, np.rot90(image).copy()]
-        projections += [(x, y), (y, (0, 0, 0, image.shape[1] - 1) - x)]
-        coefficients += [estimate.coefficients[0]] * 2
-    shapes, unknown = fitted_shapes(shape_model, np.array(coefficients)), np.full((4, 68), np.nan)
-    unlabelled = np.dstack([unknown] * 2), unknown, unknown, unknown[:, :4]
-    return Faces(images, np.array(projections), shapes, *unlabelled, np.arange(4))
+        states += [state, state.rolled(-90).shifted((0, image.shape[1] - 1))]
+    state, unknown = FaceState.concatenate(states), np.full((4, 68), np.nan)
+    return Faces(
+        images=images,
+        projection=state.projection,
+        shapes=shape_model.shapes(state.coefficients),
+        contour_points=np.dstack([unknown] * 2),
+        turned=unknown,
+        covered=unknown,
+        boxes=unknown[:, :4],
+        photos=np.arange(4),
+    )
 
 
 def error(shape_model, layers, faces):
     cascade, errors = Cascade(shape_model, layers), []
     for image, points in zip(faces.images, faces.points, strict=True):
         box = tight_boxes(points[None])
-        estimate, *_ = cascade.run(Picture.of(image), cascade.start(box))
-        errors.append(
-            np.linalg.norm(estimate.points[0] - points, axis=1).mean() / box_sides(box)[0]
-        )
+        (found,) = cascade.align(Picture.of(image), box).state.points(shape_model)
+        errors.append(np.linalg.norm(found - points, axis=1).mean() / box_sides(box)[0])
     return np.mean(errors)
 
 
@@ -62,16 +68,34 @@ def test_a_layer_overfits_a_tiny_set(aligner, shape_model, faces):
 def test_training_goes_on_from_the_shipped_archive(aligner, shape_model, faces):
     coarse, fine = aligner.model.cascade.regressors
     faces = faces.take([0, 2])
-    faces.projections[:, 1, 3] += 0.07 * box_sides(tight_boxes(faces.points))  # a new convention
+    faces.projection.translation[:, 1] += 0.07 * box_sides(
+        tight_boxes(faces.points)
+    )  # a new convention
     plan = PLAN._replace(convs=(), size=fine.size, zoom=fine.zoom, from_box=False)
     earlier = Cascade(shape_model, (coarse,))
     batches = LayerBatches(plan, faces, aligner.model.scheme.mirror, [], earlier=earlier)
-    restored = train_layer(batches, shape_model, Schedule(0, batch=8), start=(fine, shape_model))
+    restored = train_layer(
+        batches, shape_model, Schedule(0, batch=8), start=SavedLayer(fine, shape_model)
+    )
     tuned = train_layer(
-        batches, shape_model, Schedule(120, batch=8, rate=0.001), start=(fine, shape_model)
+        batches,
+        shape_model,
+        Schedule(120, batch=8, rate=0.001),
+        start=SavedLayer(fine, shape_model),
     )
     assert error(shape_model, (coarse, restored), faces) == pytest.approx(0.07, abs=0.005)
     assert error(shape_model, (coarse, tuned), faces) < 0.04
+
+
+def test_a_saved_layer_can_gain_outputs_and_keeps_the_others(aligner, shape_model, faces):
+    coarse, _ = aligner.model.cascade.regressors
+    plan = PLAN._replace(convs=(), size=coarse.size, outputs=("turned", *STATE_AND_SCORE))
+    batches = LayerBatches(plan, faces, aligner.model.scheme.mirror, [])
+    grown = train_layer(batches, shape_model, Schedule(0, 8), start=SavedLayer(coarse, shape_model))
+    picture, box = Picture.of(faces.images[0]), tight_boxes(faces.points[:1])
+    old, new = (Cascade(shape_model, (layer,)).align(picture, box) for layer in (coarse, grown))
+    np.testing.assert_allclose(new.state.points(shape_model), old.state.points(shape_model), atol=2)
+    np.testing.assert_allclose(new.details["turned"], np.full((1, 68), -2), atol=1e-4)
 
 
 def test_a_detector_overfits_a_tiny_set(aligner, portrait, faceless_photos):
@@ -156,10 +180,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
 
 
 def test_training_and_inference_recompose_alike(rng):
-    raw, rotation = rng.normal(size=(1, 2, 4)), np.empty((3, 3))
-    scales, rotations = true_projections(torch.tensor(raw))
-    assert scales.item() == pytest.approx(decompose(raw[0], rotation))
-    np.testing.assert_allclose(rotations[0], rotation)
+    axes = rng.normal(size=(5, 2, 3))
+    scales, rotations = nearest_rotations(torch.tensor(axes))
+    wanted = Projection.from_axes(axes, np.zeros((5, 2)))
+    np.testing.assert_allclose(scales, wanted.scale)
+    np.testing.assert_allclose(rotations, wanted.rotation)
 
 
 def test_muon_steps_are_nearly_orthogonal(rng):

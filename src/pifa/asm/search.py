@@ -9,7 +9,8 @@ from pifa.asm.haar import AREA, EMPTY, REACH, REGION, SPAN, add_votes, copy_regi
 from pifa.compiled import kernel, long_kernel
 
 VOTES_PER_LOGIT = 64
-_SURE = 4.0  # logits beyond this say no more: one point must not outweigh the others
+"""Votes are 16-bit integers, in such fractions of a logit."""
+_MAX_LOGIT = 4.0  # logits are clipped here, so that no one point outweighs the others
 
 
 @long_kernel
@@ -59,10 +60,11 @@ def best_places(
                 value = maps[i, y, x] - ((x - u) ** 2 + (y - v) ** 2) / (2 * spread * spread)
                 if value > best:
                     best, column, row = value, x, y
+        # The softmax over the best pixel and its neighbours gives a place between pixels.
         total = across = down = 0.0
         for y in range(max(row - 1, 0), min(row + 2, SPAN)):
             for x in range(max(column - 1, 0), min(column + 2, SPAN)):
-                weight = math.exp(min(maps[i, y, x] - maps[i, row, column], _SURE))
+                weight = math.exp(min(maps[i, y, x] - maps[i, row, column], _MAX_LOGIT))
                 total, across, down = total + weight, across + weight * x, down + weight * y
         found[i, 0], found[i, 1] = origins[i, 0] + across / total, origins[i, 1] + down / total
         chances[i] = 1 / (1 + math.exp(-maps[i, row, column]))
@@ -71,11 +73,12 @@ def best_places(
 
 @kernel
 def mean_log_odds(maps: Floats, origins: Floats, places: Floats, searched: Flags) -> float:
-    """How well a shape suits the image."""
-    total, count = -_SURE, 1
+    """How well a shape suits the image: the mean of the maps at its points."""
+    # One point is counted as missed, so that a shape with few searched points is doubted.
+    total, count = -_MAX_LOGIT, 1
     for i in range(len(places)):
         if searched[i]:
             x, y = places[i, 0] - origins[i, 0] + 0.5, places[i, 1] - origins[i, 1] + 0.5
-            value = maps[i, int(y), int(x)] if 0 <= x < SPAN and 0 <= y < SPAN else -_SURE
-            total, count = total + min(max(value, -_SURE), _SURE), count + 1
+            value = maps[i, int(y), int(x)] if 0 <= x < SPAN and 0 <= y < SPAN else -_MAX_LOGIT
+            total, count = total + min(max(value, -_MAX_LOGIT), _MAX_LOGIT), count + 1
     return total / count

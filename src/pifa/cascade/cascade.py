@@ -1,186 +1,182 @@
 """The cascade's one loop (PIFA, section 3.2)."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
 
+from pifa.alignment import Alignment
 from pifa.arrays import Floats, Integers
-from pifa.cascade.regressor import NEVER, Estimate, Regressor, Update
+from pifa.cascade.regressor import Estimate, Prediction, Regressor
 from pifa.compiled import kernel
-from pifa.geometry.pose import compose, decompose, project
-from pifa.geometry.shape_model import ShapeModel, synthesize
-from pifa.geometry.visibility import face_camera
-from pifa.geometry.windows import FRAME, extent
+from pifa.detection.detector import Candidates
+from pifa.geometry.pose import project
+from pifa.geometry.shape_model import ShapeModel, built_in_part
+from pifa.geometry.state import FaceState
+from pifa.geometry.windows import box_centres, extent
 from pifa.imaging.picture import Picture
 
-_SURE = 0.95  # a score
+_HOPELESS_SCORE = 0.02  # a candidate that a layer scores lower is not worth the next layer's time
+_SURE_SCORE = 0.95  # in a video, the last layer's answer stands alone if it scores higher
+
+# A later layer sees a crop that the earlier one centred on whatever looked most like a face, so it
+# overrates non-faces. Its score is therefore capped by a line through the earlier layer's.
+_SCORE_CAP_OFFSET, _SCORE_CAP_SLOPE = 0.3, 1.6
+
+# Linear and fern regressors only add to the shape, so over a video their errors would pile up.
+# Each frame therefore starts from this share of the last one's coefficients.
+_SHAPE_CARRIED_OVER = 0.5
+
+_LEAST_DOUBT = 1e-9  # keeps two looks that both score 1 from dividing by zero
 
 
 @dataclass(frozen=True)
 class Cascade:
+    """Regressors that each look at the image through the estimate that the one before has left."""
+
     shape_model: ShapeModel
     regressors: tuple[Regressor, ...]
     start_rotation: Floats = field(default_factory=lambda: np.eye(3))
-    """That of the training faces' mean projection. Networks start frontal."""
+    """The training faces' mean rotation. Networks start frontal."""
 
-    def start(self, boxes: Floats) -> Estimate:
-        """The mean face, all visible, with the centre and longer side of each of (n,4) boxes."""
-        mean, basis, normals, _, _ = self.shape_model
-        return Estimate(*_place(boxes, self.start_rotation, mean, basis, normals))
+    def start(self, boxes: Floats, rolls: Floats | None = None) -> Estimate:
+        """The mean face, with the centre and the longer side of each of (n,4) boxes.
 
-    def settle(self, projections: Floats, coefficients: Floats) -> Estimate:
-        """The estimate of these parameters. The projections are made true ones, in place."""
-        mean, basis, normals, _, _ = self.shape_model
-        return Estimate(*_settle(projections, coefficients, mean, basis, normals))
-
-    def advance(self, estimate: Estimate, update: Update) -> Estimate:
-        """Apply an update, and make each projection a true rotation and scale again."""
-        mean, basis, normals, _, _ = self.shape_model
-        return Estimate(*_add(*estimate[:2], *update[:2], mean, basis, normals))
-
-    def align(
-        self, picture: Picture, boxes: Floats, yaws: Floats | None = None, give_up_below: float = 0
-    ) -> tuple[Estimate, Update, list[int]]:
-        """`run` from (n,4) boxes. A cascade needs no detector's `yaws`."""
-        return self.run(picture, self.start(boxes), give_up_below)
-
-    def follow(
-        self, picture: Picture, projections: Floats, coefficients: Floats
-    ) -> tuple[Estimate, Update]:
-        """`run` from where an earlier frame left each face."""
-        if self.regressors[-1].reach < NEVER:  # it does without the others, unless it is in doubt
-            last = Cascade(self.shape_model, self.regressors[-1:], self.start_rotation)
-            estimate, update, _ = last.run(picture, self.settle(projections.copy(), coefficients))
-            if update.scores.min() > _SURE:
-                return estimate, update
-        # Regressors on features add to a shape that they cannot see: it must not drift away.
-        return self.run(picture, self.settle(projections, coefficients / 2))[:2]
-
-    def run(
-        self, picture: Picture, estimate: Estimate, give_up_below: float = 0.0
-    ) -> tuple[Estimate, Update, list[int]]:
-        """The final estimate, the update that gave it, and which of the faces they are of.
-
-        A face is dropped as soon as any regressor scores it under `give_up_below`.
+        `rolls` (n,) turn each face about its box's centre, in degrees. All points count as visible.
         """
-        faces, earlier = list(range(len(estimate.points))), None
-        for regressor in self.regressors:
-            update = regressor(picture, estimate)
-            if give_up_below and not (kept := update.scores >= give_up_below).all():
-                estimate = Estimate(*(part[kept] for part in estimate))
-                update = Update(*(part[kept] for part in update))
-                faces, earlier = (
-                    list(compress(faces, kept)),
-                    None if earlier is None else earlier[kept],
-                )
-            before, estimate = estimate, self.advance(estimate, update)
-            if not faces:
-                break
-            if regressor.reach < NEVER and len(
-                far := _strayed(before.points, estimate.points, regressor.reach)
-            ):
-                self._look_again(regressor, picture, estimate, update, far)
-            if earlier is not None:
-                # A layer that is led to the most face-like spot is the easier to fool.
-                np.minimum(update.scores, 0.3 + 1.6 * earlier, out=update.scores)
-            earlier = update.scores
-        return estimate, update, faces
+        model = self.shape_model
+        scale, rotation, translation = _fill_boxes(
+            boxes, self.start_rotation, model.mean, model.tracked
+        )
+        state = FaceState(scale, rotation, translation, np.zeros((len(boxes), model.modes)))
+        if rolls is not None:
+            centres = box_centres(boxes)
+            state = state.shifted(-centres).rolled(rolls).shifted(centres)
+        estimate = Estimate.of(model, state)
+        estimate.facing.fill(1)
+        return estimate
 
-    def _look_again(
+    def align(self, picture: Picture, boxes: Floats) -> Alignment:
+        """One face for each of (n,4) boxes."""
+        alignment, _ = self._run(self.regressors, picture, self.start(boxes))
+        return alignment
+
+    def align_candidates(
+        self, picture: Picture, candidates: Candidates
+    ) -> tuple[Alignment, list[int]]:
+        """The faces of the candidates that no layer finds hopeless, and which those are."""
+        return self._run(self.regressors, picture, self.start(candidates.boxes), _HOPELESS_SCORE)
+
+    def follow(self, picture: Picture, state: FaceState) -> Alignment:
+        """The faces that an earlier frame of a video left in this state."""
+        last = self.regressors[-1]
+        # A layer that can look twice copes with a frame's movement, and needs no earlier layers.
+        if last.reach is not None:
+            alignment, _ = self._run([last], picture, Estimate.of(self.shape_model, state))
+            if min(alignment.scores.tolist()) > _SURE_SCORE:
+                return alignment
+        state = state.with_shape(_SHAPE_CARRIED_OVER * state.coefficients)
+        alignment, _ = self._run(self.regressors, picture, Estimate.of(self.shape_model, state))
+        return alignment
+
+    def _run(
         self,
-        regressor: Regressor,
+        regressors: Sequence[Regressor],
         picture: Picture,
         estimate: Estimate,
-        update: Update,
-        far: Integers,
-    ) -> None:
-        """In place, for the faces that lay off its window's centre, as after a loose box."""
-        start = Estimate(*(part[far] for part in estimate))
-        second = regressor(picture, start)
-        # Each look counts for as much as the other is in doubt.
-        doubts = 1 + 1e-9 - np.array([update.scores[far], second.scores])
-        share = doubts[0] / doubts.sum(axis=0)
-        steps = share[:, None, None] * second.projections, share[:, None] * second.coefficients
-        for whole, part in zip(
-            estimate, self.advance(start, Update(*steps, *second[2:])), strict=True
-        ):
-            whole[far] = part
-        update.scores[far] += share * (second.scores - update.scores[far])
-        update.details[far] += share[:, None, None] * (second.details - update.details[far])
+        give_up_below: float = 0.0,
+    ) -> tuple[Alignment, list[int]]:
+        """The last regressor's alignment of the faces that were kept, and which those are."""
+        kept, earlier_scores = list(range(len(estimate.points))), None
+        for regressor in regressors:
+            prediction = regressor(picture, estimate)
+            alignment = Alignment(prediction.state(), prediction.scores, prediction.details)
+            if give_up_below and not (hopeful := alignment.scores >= give_up_below).all():
+                kept = list(compress(kept, hopeful))
+                alignment, estimate = alignment[hopeful], estimate[hopeful]
+                if not kept:
+                    break
+                if earlier_scores is not None:
+                    earlier_scores = earlier_scores[hopeful]
+
+            before, estimate = estimate, Estimate.of(self.shape_model, alignment.state)
+            if regressor.reach is not None:
+                far = _moved_far(before.points, estimate.points, regressor.reach)
+                if len(far):
+                    # Such a face lay off its crop's centre, as after a loose box. Now it does not.
+                    _blend_in(alignment, far, regressor(picture, estimate[far]))
+                    estimate = Estimate.of(self.shape_model, alignment.state)
+            if earlier_scores is not None:
+                _cap_scores(alignment.scores, earlier_scores)
+            earlier_scores = alignment.scores
+        return alignment, kept
+
+
+def _blend_in(alignment: Alignment, faces: Integers, second: Prediction) -> None:
+    """Average a second look at some faces with the first, in place. The surer look counts more."""
+    first = alignment[faces]
+    first_doubts = 1 + _LEAST_DOUBT - first.scores
+    second_doubts = 1 + _LEAST_DOUBT - second.scores
+    shares = first_doubts / (first_doubts + second_doubts)
+
+    def blend(old: Floats, new: Floats) -> Floats:
+        return np.asarray(old + (shares * (new - old).T).T)  # transposed, the faces come last
+
+    alignment.state[faces] = replace(
+        second,
+        axes=blend(first.state.axes, second.axes),
+        translation=blend(first.state.translation, second.translation),
+        coefficients=blend(first.state.coefficients, second.coefficients),
+    ).state()
+    alignment.scores[faces] = blend(first.scores, second.scores)
+    for name, values in alignment.details.items():
+        values[faces] = blend(first.details[name], second.details[name])
 
 
 @kernel
-def _strayed(before: Floats, after: Floats, reach: float) -> Integers:
-    """Which of (n,T,2) faces moved and grew by more than this share of their side, together."""
+def _cap_scores(scores: Floats, earlier_scores: Floats) -> None:
+    for face in range(len(scores)):
+        cap = _SCORE_CAP_OFFSET + _SCORE_CAP_SLOPE * earlier_scores[face]
+        if scores[face] > cap:
+            scores[face] = cap
+
+
+@kernel
+def _moved_far(before: Floats, after: Floats, reach: float) -> Integers:
+    """The faces of (n,T,2) points whose shift and growth add up to over `reach` of their side."""
     far, count = np.empty(len(before), np.int64), 0
     for face in range(len(before)):
-        a, b, c, d = extent(before[face, -FRAME:], 1.0, 0.0)
-        left, top, right, bottom = extent(after[face, -FRAME:], 1.0, 0.0)
+        old_left, old_top, old_right, old_bottom = extent(built_in_part(before[face]), 1.0, 0.0)
+        left, top, right, bottom = extent(built_in_part(after[face]), 1.0, 0.0)
+        across = (left + right - old_left - old_right) / 2
+        down = (top + bottom - old_top - old_bottom) / 2
         side = max(right - left, bottom - top)
-        moved = math.hypot(left + right - a - c, top + bottom - b - d) / 2
-        if moved + abs(side - max(c - a, d - b)) > reach * side:
+        growth = abs(side - max(old_right - old_left, old_bottom - old_top))
+        if math.hypot(across, down) + growth > reach * side:
             far[count] = face
             count += 1
     return far[:count]
 
 
 @kernel
-def _place(
-    boxes: Floats, rotation: Floats, mean: Floats, basis: Floats, normals: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    unit, seen = np.empty((2, 4)), np.empty((len(normals), 2))
-    unit.fill(0)
-    compose(1.0, rotation, unit)
-    project(unit, mean, seen)
-    left, top, right, bottom = extent(seen[-FRAME:], 1.0, 0.0)
-    projections, no_shape = np.empty((len(boxes), 2, 4)), np.empty((len(boxes), len(basis)))
-    no_shape.fill(0)
-    for face in range(len(boxes)):
-        x0, y0, x1, y1 = boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3]
-        scale = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
-        compose(scale, rotation, projections[face])
-        projections[face, 0, 3] = (x0 + x1 - scale * (left + right)) / 2
-        projections[face, 1, 3] = (y0 + y1 - scale * (top + bottom)) / 2
-    estimate = _settle(projections, no_shape, mean, basis, normals)
-    estimate[3].fill(1)
-    return estimate
-
-
-@kernel
-def _add(
-    projections: Floats,
-    coefficients: Floats,
-    projection_steps: Floats,
-    coefficient_steps: Floats,
-    mean: Floats,
-    basis: Floats,
-    normals: Floats,
-) -> tuple[Floats, Floats, Floats, Floats]:
-    moved, reshaped = np.empty(projections.shape), np.empty(coefficients.shape)
-    for face in range(len(projections)):
-        for row in range(2):
-            for axis in range(4):
-                moved[face, row, axis] = (
-                    projections[face, row, axis] + projection_steps[face, row, axis]
-                )
-        for mode in range(len(basis)):
-            reshaped[face, mode] = coefficients[face, mode] + coefficient_steps[face, mode]
-    return _settle(moved, reshaped, mean, basis, normals)
-
-
-@kernel
-def _settle(
-    projections: Floats, coefficients: Floats, mean: Floats, basis: Floats, normals: Floats
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """An estimate's fields, with the projections recomposed in place."""
-    faces, count = len(projections), len(normals)
-    points = np.empty((faces, count, 2))
-    facing = np.empty((faces, count))
-    rotation = np.empty((3, 3))
+def _fill_boxes(
+    boxes: Floats, rotation: Floats, mean: Floats, tracked: int
+) -> tuple[Floats, Floats, Floats]:
+    """The scale, rotation and translation with which the mean face fills each box."""
+    origin, unit_face = np.empty(2), np.empty((tracked, 2))
+    origin[0] = origin[1] = 0
+    project(1.0, rotation, origin, mean, unit_face)
+    left, top, right, bottom = extent(built_in_part(unit_face), 1.0, 0.0)
+    faces = len(boxes)
+    scales, rotations, translations = np.empty(faces), np.empty((faces, 3, 3)), np.empty((faces, 2))
     for face in range(faces):
-        compose(decompose(projections[face], rotation), rotation, projections[face])
-        project(projections[face], synthesize(mean, basis, coefficients[face], count), points[face])
-        face_camera(rotation, normals, facing[face])
-    return projections, coefficients, points, facing
+        x0, y0, x1, y1 = boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3]
+        scale = scales[face] = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
+        translations[face, 0] = (x0 + x1 - scale * (left + right)) / 2
+        translations[face, 1] = (y0 + y1 - scale * (top + bottom)) / 2
+        for row in range(3):
+            for axis in range(3):
+                rotations[face, row, axis] = rotation[row, axis]
+    return scales, rotations, translations

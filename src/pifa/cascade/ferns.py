@@ -10,8 +10,9 @@ from pifa.compiled import kernel, long_kernel
 from pifa.geometry.shape_model import ShapeModel
 
 GRID, DEPTH = 3, 5
+"""As in the paper: the zones along each side of the face, and the tests of a fern."""
 ZONES = GRID * GRID
-_LEAST_OCCLUSION = 0.05  # or a zone that faces the camera squarely would have every vote
+_LEAST_OCCLUSION = 0.05  # without it, a zone that faces the camera squarely would get every vote
 
 
 class Ferns(NamedTuple):
@@ -32,22 +33,33 @@ class Ferns(NamedTuple):
     """(O,): a value is its scale times the zones' weighted vote, plus its bias."""
 
     def __call__(self, features: Pixels, estimate: Estimate) -> Floats:
-        return _vote(features, estimate.facing, *self)
+        return _vote(
+            features,
+            estimate.facing,
+            self.zones,
+            self.voters,
+            self.pairs,
+            self.thresholds,
+            self.leaves,
+            self.scales,
+            self.bias,
+        )
 
     def check(self, model: ShapeModel, inputs: int, outputs: int) -> None:
-        require("zones", self.zones, np.int64, (len(model.normals),), below=ZONES, least=-1)
+        require("zones", self.zones, np.int64, (model.tracked,), below=ZONES, least=-1)
         if not 1 <= self.voters <= ZONES or self.zones.max() < 0:
             raise ValueError("no zone of a layer votes")
         require("pairs", self.pairs, np.uint16, (ZONES, None, DEPTH, 2), below=inputs)
-        require("thresholds", self.thresholds, np.int16, self.pairs.shape[:3])
-        require("leaves", self.leaves, np.int8, (*self.pairs.shape[:2], 2**DEPTH, outputs))
+        ferns = self.pairs.shape[1]
+        require("thresholds", self.thresholds, np.int16, (ZONES, ferns, DEPTH))
+        require("leaves", self.leaves, np.int8, (ZONES, ferns, 2**DEPTH, outputs))
         require("scales", self.scales, np.float64, (outputs,))
         require("bias", self.bias, np.float64, (outputs,))
 
 
 @kernel
 def zone_weights(facing: Floats, zones: Integers, voters: int) -> Floats:
-    """(n,ZONES) shares of the vote: inverse to occlusion, by soft visibility, for the `voters`."""
+    """(n,ZONES) shares of the vote. The least occluded zones get it, inversely to occlusion."""
     weights = np.zeros((len(facing), ZONES))
     members, occlusion = np.empty(ZONES), np.empty(ZONES)
     for face in range(len(facing)):
@@ -88,16 +100,16 @@ def _vote(
     values, sums = np.zeros((len(features), outputs)), np.empty(outputs, np.int32)
     reached = np.empty(pairs.shape[1], np.uint8)
     for face in range(len(features)):
-        seen = features[face]
+        inputs = features[face]
         for zone in range(ZONES):
             if not weights[face, zone]:
                 continue
-            # All the tests first: then the leaves' fetches from memory overlap.
+            # With all the tests done first, the processor can fetch many leaves at once.
             for fern in range(len(reached)):
                 leaf = 0
                 for test in range(DEPTH):
                     first, second = pairs[zone, fern, test, 0], pairs[zone, fern, test, 1]
-                    difference = np.int16(seen[first]) - np.int16(seen[second])
+                    difference = np.int16(inputs[first]) - np.int16(inputs[second])
                     leaf = 2 * leaf + (difference > thresholds[zone, fern, test])
                 reached[fern] = leaf
             sums.fill(0)

@@ -12,7 +12,6 @@ from pifa.arrays import Floats, Integers, Pixels, require
 from pifa.cascade.regressor import Estimate
 from pifa.cascade.upright import check_crop, upright_crops
 from pifa.compiled import kernel, long_kernel
-from pifa.geometry.pose import decompose
 from pifa.geometry.shape_model import ShapeModel
 from pifa.imaging.picture import Picture
 
@@ -20,13 +19,19 @@ VALUES = 32
 UNIT = 400.0
 """The length of one site's vector of bytes."""
 MAX_CELL = 8  # 4 taps x 8 x 8 pixels x 255 is the most that 16 bits hold
-_ROTATION_VALUES = 6
-_FLAT = 3.0  # a pixel's gradient that counts as noise
+_SITE_TAPS = 16  # each pixel of a cell is counted by 4 taps, and a site has 4 cells
+_NOISE_GRADIENT = 3.0  # added for each pixel, so that a flat patch's noise is not normalised up
+_ROTATION_VALUES = 6  # the line of sight, and its squares
+_LEVELS_PER_DEVIATION = 40  # a byte then holds a coefficient to three standard deviations
+_LANE = 16  # the bits of each of a word's four sums
 
+# Casts. An unsigned index spares Numba's test for a negative one, so that a loop can be vectorised.
 single, wide = np.float32, np.uint64
 
 
 class Hog(NamedTuple):
+    """The features of some tracked points, in a crop of the upright face."""
+
     sites: Integers
     """The tracked points that are described."""
     size: int
@@ -40,16 +45,29 @@ class Hog(NamedTuple):
     """Whether the estimate's rotation and coefficients follow, for a mapping to learn a prior."""
 
     def __call__(self, picture: Picture, estimate: Estimate) -> Pixels:
-        return _describe(*(*picture, *estimate, *self))
+        return _describe(
+            picture.pixels,
+            picture.bgr,
+            estimate.state.rotation,
+            estimate.state.coefficients,
+            estimate.points,
+            estimate.facing,
+            self.sites,
+            self.size,
+            self.zoom,
+            self.cell,
+            self.hidden_below,
+            self.state,
+        )
 
     def owners(self, model: ShapeModel) -> Integers:
         """(D,): the tracked point that each feature belongs to, or -1."""
-        shared = self.state * (_ROTATION_VALUES + len(model.basis))
+        shared = self.state * (_ROTATION_VALUES + model.modes)
         return np.append(np.repeat(self.sites, VALUES), np.full(shared, -1))
 
     def check(self, model: ShapeModel) -> None:
         check_crop(self.size, self.zoom)
-        require("sites", self.sites, np.int64, (None,), below=len(model.normals))
+        require("sites", self.sites, np.int64, (None,), below=model.tracked)
         if not 1 <= self.cell <= MAX_CELL:
             raise ValueError(f"a layer's cell, {self.cell}, is out of range")
 
@@ -58,7 +76,7 @@ class Hog(NamedTuple):
 def _describe(
     pixels: Pixels,
     bgr: bool,
-    projections: Floats,
+    rotation: Floats,
     coefficients: Floats,
     points: Floats,
     facing: Floats,
@@ -67,11 +85,11 @@ def _describe(
     zoom: float,
     cell: int,
     hidden_below: float,
-    state: bool,
+    with_state: bool,
 ) -> Pixels:
-    windows, crops = upright_crops(pixels, bgr, projections, points, zoom, size)
+    windows, crops = upright_crops(pixels, bgr, rotation, points, zoom, size)
     described = VALUES * len(sites)
-    length = described + state * (_ROTATION_VALUES + coefficients.shape[1])
+    length = described + with_state * (_ROTATION_VALUES + coefficients.shape[1])
     features = np.zeros((len(points), length), np.uint8)
     sums, counts = np.empty((size + 1, size + 1, 2), wide), np.empty(VALUES // 4, wide)
     for face in range(len(points)):
@@ -84,8 +102,8 @@ def _describe(
                 u, v = (a * x + b * y) / (a * a + b * b), (a * y - b * x) / (a * a + b * b)
                 _count_cells(sums, size * (u + 0.5), size * (v + 0.5), cell, counts)
                 _normalize(counts.view(np.uint16), cell, features[face, VALUES * i :])
-        if state:
-            _tell_state(projections[face], coefficients[face], features[face, described:])
+        if with_state:
+            _encode_state(rotation[face], coefficients[face], features[face, described:])
     return features
 
 
@@ -102,20 +120,21 @@ def _integrate(crop: Pixels, sums: Integers) -> None:
         up, here = grey[max(row - 1, 0) * size :], grey[row * size :]
         down = grey[min(row + 1, size - 1) * size :]
         for i in range(size - 2):
-            # A gradient is a step along an axis plus one along a diagonal: no angle is needed.
+            # A gradient is split into a step along an axis and one along a diagonal, which needs
+            # no angle. Each step is shifted into its direction's lane. 45 / 32 is the root of 2.
             x = (here[wide(i + 2)] - here[wide(i)]) >> 2
             y = (down[wide(i + 1)] - up[wide(i + 1)]) >> 2
             longer, shorter = max(abs(x), abs(y)), min(abs(x), abs(y))
-            axis = (16 if x < 0 else 0) if abs(x) > abs(y) else (48 if y < 0 else 32)
-            diagonal = (16 if x < 0 else 0) + (32 if y < 0 else 0)
-            axes[wide(i + 1)] = wide(longer - shorter) << wide(axis)
-            diagonals[wide(i + 1)] = wide(min(shorter * 45 >> 5, 255)) << wide(diagonal)
+            axis = (1 if x < 0 else 0) if abs(x) > abs(y) else (3 if y < 0 else 2)
+            diagonal = (1 if x < 0 else 0) + (2 if y < 0 else 0)
+            axes[wide(i + 1)] = wide(longer - shorter) << wide(_LANE * axis)
+            diagonals[wide(i + 1)] = wide(min(shorter * 45 >> 5, 255)) << wide(_LANE * diagonal)
         above, below = sums[row], sums[row + 1]
-        first = second = below[0, 0] = below[0, 1] = wide(0)
+        axis_sum = diagonal_sum = below[0, 0] = below[0, 1] = wide(0)
         for i in range(size):
-            first, second = first + axes[i], second + diagonals[i]
-            below[wide(i + 1), 0] = above[wide(i + 1), 0] + first
-            below[wide(i + 1), 1] = above[wide(i + 1), 1] + second
+            axis_sum, diagonal_sum = axis_sum + axes[i], diagonal_sum + diagonals[i]
+            below[wide(i + 1), 0] = above[wide(i + 1), 0] + axis_sum
+            below[wide(i + 1), 1] = above[wide(i + 1), 1] + diagonal_sum
 
 
 @kernel
@@ -144,22 +163,22 @@ def _count_cells(sums: Integers, x: float, y: float, cell: int, counts: Integers
 
 @kernel
 def _normalize(counts: Integers, cell: int, features: Pixels) -> None:
-    """Square roots of the shares: unit length, whatever the contrast."""
+    """Write the square roots of the counts' shares, whose length is `UNIT` at any contrast."""
     total = 0
     for i in range(len(counts)):
         total += counts[i]
-    gain = single(UNIT * UNIT / (total + _FLAT * 16 * cell * cell))
+    gain = single(UNIT * UNIT / (total + _NOISE_GRADIENT * _SITE_TAPS * cell * cell))
     for i in range(len(counts)):
         features[i] = np.int32(np.minimum(np.sqrt(gain * single(counts[i])), single(255)))
 
 
 @kernel
-def _tell_state(projection: Floats, coefficients: Floats, features: Pixels) -> None:
-    rotation = np.empty((3, 3))
-    decompose(projection, rotation)
+def _encode_state(rotation: Floats, coefficients: Floats, features: Pixels) -> None:
+    """Write the rotation and the coefficients as bytes, with zero at 128."""
     for axis in range(3):
         # The line of sight in the head's axes, which roll does not change, and its squares.
         features[axis] = 128 + 127 * rotation[2, axis]
         features[3 + axis] = 255 * rotation[2, axis] ** 2
     for mode in range(len(coefficients)):
-        features[_ROTATION_VALUES + mode] = min(max(128.5 + 40 * coefficients[mode], 0), 255)
+        level = 128.5 + _LEVELS_PER_DEVIATION * coefficients[mode]
+        features[_ROTATION_VALUES + mode] = min(max(level, 0), 255)

@@ -1,49 +1,91 @@
-"""What the cascade and its regressors tell each other, about n faces at once."""
+"""What the cascade and its regressors pass to each other, about n faces at once."""
 
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import Protocol
 
-from pifa.arrays import Floats
+import numpy as np
+
+from pifa.arrays import Floats, Rows
+from pifa.compiled import kernel
+from pifa.geometry.pose import project
+from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.geometry.state import FaceState, nearest_rotations
+from pifa.geometry.visibility import face_camera
 from pifa.imaging.picture import Picture
 
-# The columns of `Update.details`: a move in pixels, then two logits. Both may be NaN, for
-# "not known".
-MOVE_X, MOVE_Y, TURNED, COVERED = range(4)
-DETAILS = 4
-NEVER = 1e9
-"""The `Regressor.reach` of one that never looks twice."""
 
+@dataclass(eq=False, slots=True)
+class Estimate:
+    """A regressor's input: the state so far, and what follows from it. Indexing picks faces."""
 
-class Estimate(NamedTuple):
-    """The cascade's state."""
-
-    projections: Floats
-    """(n,2,4): the paper's M."""
-    coefficients: Floats
-    """(n,K): the paper's p."""
+    state: FaceState
     points: Floats
-    """(n,T,2): their tracked points in the image, U (Eq. 7)."""
+    """(n,T,2): the tracked points in the image, the paper's U (Eq. 7)."""
     facing: Floats
-    """(n,T): their soft visibility, v (Eq. 10)."""
+    """(n,T): how squarely each faces the camera, the paper's soft visibility v (Eq. 10)."""
+
+    @classmethod
+    def of(cls, model: ShapeModel, state: FaceState) -> "Estimate":
+        points, facing = _points_and_facing(
+            state.scale,
+            state.rotation,
+            state.translation,
+            state.coefficients,
+            model.mean,
+            model.basis,
+            model.normals,
+        )
+        return cls(state, points, facing)
+
+    def __getitem__(self, faces: Rows) -> "Estimate":
+        return Estimate(self.state[faces], self.points[faces], self.facing[faces])
 
 
-class Update(NamedTuple):
-    """A regressor's answer. One that moves only the projection, or only the shape, gives zeros."""
+@dataclass(eq=False, slots=True)
+class Prediction:
+    """A regressor's answer: where it takes the faces to be. The fields are decoded outputs."""
 
-    projections: Floats
-    """(n,2,4), to be added to M (Eq. 6)."""
+    axes: Floats
+    """(n,2,3). A regressor knows no constraints, so these are only near a rotation and a scale."""
+    translation: Floats
+    """(n,2)"""
     coefficients: Floats
-    """(n,K), to be added to p (Eq. 8)."""
+    """(n,K)"""
     scores: Floats
-    """(n,): the confidence, 0 to 1, that this is a face and that the update aligns it."""
-    details: Floats
-    """(n,N,DETAILS): what the shape model cannot say of each point. (n,0,DETAILS) for nothing."""
+    """(n,), as in `Alignment`."""
+    details: dict[str, Floats]
+    """As in `Alignment`."""
+
+    def state(self) -> FaceState:
+        """The state whose true rotation and scale are nearest."""
+        scale, rotation = nearest_rotations(self.axes)
+        return FaceState(scale, rotation, self.translation, self.coefficients)
 
 
 class Regressor(Protocol):
-    """One step of the cascade. A layer is one regressor that gives both updates, or two in turn."""
+    """One step of the cascade. It may move the pose, the shape or both."""
 
     @property
-    def reach(self) -> float:
+    def reach(self) -> float | None:
         """A face that it moves by more than this share of its side gets a second look."""
 
-    def __call__(self, picture: Picture, estimate: Estimate) -> Update: ...
+    def __call__(self, picture: Picture, estimate: Estimate) -> Prediction: ...
+
+
+@kernel
+def _points_and_facing(
+    scale: Floats,
+    rotation: Floats,
+    translation: Floats,
+    coefficients: Floats,
+    mean: Floats,
+    basis: Floats,
+    normals: Floats,
+) -> tuple[Floats, Floats]:
+    faces, tracked = len(scale), len(normals)
+    points, facing = np.empty((faces, tracked, 2)), np.empty((faces, tracked))
+    for face in range(faces):
+        shape = synthesize(mean, basis, coefficients[face], tracked)
+        project(scale[face], rotation[face], translation[face], shape, points[face])
+        face_camera(rotation[face], normals, facing[face])
+    return points, facing

@@ -5,21 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from pifa.cascade.features import FeatureRegressor, Outputs
+from pifa.cascade.features import FeatureRegressor
 from pifa.cascade.ferns import Ferns
 from pifa.cascade.hog import Hog
 from pifa.cascade.linear import Linear
 from pifa.cascade.network import NetworkRegressor
 from pifa.cascade.probes import Probes
-from pifa.cascade.regressor import NEVER, Regressor
+from pifa.cascade.regressor import Regressor
 from pifa.errors import ModelError
 from pifa.geometry.shape_model import ShapeModel
+from pifa.outputs import LAYER_OUTPUTS, Outputs
 from pifa.storage.archive import Archive
 from pifa.storage.network import Network
 
-_PARTS: dict[str, Any] = {
-    part.__name__.lower(): part for part in (Hog, Probes, Linear, Ferns, Outputs)
-}
+# The parts of a `FeatureRegressor`, by their names in the card.
+_FEATURES = {"hog": Hog, "probes": Probes}
+_MAPPINGS = {"linear": Linear, "ferns": Ferns}
+_PART_NAMES = {part: name for name, part in (_FEATURES | _MAPPINGS).items()}
 
 
 def method_of(regressors: Sequence[Regressor]) -> str:
@@ -29,51 +31,65 @@ def method_of(regressors: Sequence[Regressor]) -> str:
 
 
 def pack_layers(regressors: Sequence[Regressor]) -> Archive:
-    archive = Archive({"layers": []}, {}, {})
+    archive = Archive(card={"layers": []}, arrays={}, graphs={})
     for i, layer in enumerate(regressors):
-        settings: dict[str, Any] = {}
+        entry: dict[str, Any] = {}
         if isinstance(layer, NetworkRegressor):
-            settings["network"] = {"size": layer.size, "zoom": layer.zoom, "reach": layer.reach}
+            entry["network"] = {"size": layer.size, "zoom": layer.zoom, "reach": layer.reach}
             archive.graphs[f"layer{i}"] = layer.network.graph
         elif isinstance(layer, FeatureRegressor):
-            for part in layer.features, layer.mapping, layer.outputs:
-                own = settings[kind := type(part).__name__.lower()] = {}
+            for part in layer.features, layer.mapping:
+                part_name = _PART_NAMES[type(part)]
+                entry[part_name] = {}
                 for name, value in part._asdict().items():
                     if isinstance(value, np.ndarray):
-                        archive.arrays[f"layer{i}.{kind}.{name}"] = value
+                        archive.arrays[f"layer{i}.{part_name}.{name}"] = value
                     else:
-                        own[name] = value
+                        entry[part_name][name] = value
         else:
             raise ModelError(f"a {type(layer).__name__} cannot be stored in a model file")
-        archive.card["layers"].append(settings)
+        archive.card["layers"].append(entry | {"outputs": layer.outputs.to_card()})
     return archive
 
 
 def unpack_layers(archive: Archive, model: ShapeModel, threads: int) -> tuple[Regressor, ...]:
-    """Each is checked against the shape model, or a ValueError is raised."""
+    """Raises a ValueError unless each layer suits the shape model."""
     layers: list[NetworkRegressor | FeatureRegressor] = []
-    for i, settings in enumerate(archive.card["layers"]):
-        if own := settings.get("network"):
-            network = Network(archive.graphs[f"layer{i}"], threads)
-            zoom, reach = float(own["zoom"]), float(own.get("reach", NEVER))
-            layers.append(NetworkRegressor(network, int(own["size"]), zoom, reach))
+    for i, entry in enumerate(archive.card["layers"]):
+        outputs = Outputs.from_card(LAYER_OUTPUTS, entry["outputs"], model.landmarks, model.modes)
+        layer: NetworkRegressor | FeatureRegressor
+        if settings := entry.get("network"):
+            layer = NetworkRegressor(
+                network=Network(archive.graphs[f"layer{i}"], threads),
+                outputs=outputs,
+                size=int(settings["size"]),
+                zoom=float(settings["zoom"]),
+                reach=None if settings["reach"] is None else float(settings["reach"]),
+            )
         else:
-            # The kinds are in the order of a regressor's fields, whatever the card's order is.
-            kinds = sorted(settings, key=[*_PARTS].index)
-            layers.append(FeatureRegressor(*(_part(archive, i, kind) for kind in kinds)))
-        layers[-1].check(model)
+            layer = FeatureRegressor(
+                features=_unpack_part(archive, i, _FEATURES),
+                mapping=_unpack_part(archive, i, _MAPPINGS),
+                outputs=outputs,
+            )
+        layer.check(model)
+        layers.append(layer)
     if not layers:
         raise ValueError("it has no layers")
     return tuple(layers)
 
 
-def _part(archive: Archive, layer: int, kind: str) -> Any:
-    settings = archive.card["layers"][layer][kind]
-    return _PARTS[kind](
-        *(
-            field(settings[name])
-            if field in (bool, int, float)
-            else archive.arrays[f"layer{layer}.{kind}.{name}"]
-            for name, field in _PARTS[kind].__annotations__.items()
-        )
-    )
+def _unpack_part(archive: Archive, layer: int, choices: dict[str, Any]) -> Any:
+    """The one of the `choices` that a layer has. Its numbers are in the card, its arrays beside."""
+    entry = archive.card["layers"][layer]
+    present = [name for name in choices if name in entry]
+    if len(present) != 1:
+        raise ValueError(f"a layer must have one of {' and '.join(choices)}")
+    (part_name,) = present
+    fields = {}
+    for name, field_type in choices[part_name].__annotations__.items():
+        if field_type in (bool, int, float):
+            fields[name] = field_type(entry[part_name][name])
+        else:
+            fields[name] = archive.arrays[f"layer{layer}.{part_name}.{name}"]
+    return choices[part_name](**fields)

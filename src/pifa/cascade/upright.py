@@ -8,19 +8,23 @@ from pifa.geometry.pose import roll_of
 from pifa.geometry.windows import windows_round
 from pifa.imaging.sampling import sample
 
+# No useful layer is outside these limits, and a damaged model's could take all the memory.
+_MIN_SIZE, _MAX_SIZE = 8, 512
+_MIN_ZOOM, _MAX_ZOOM = 0.1, 10
+
 
 @inlined
 def upright_crops(
-    pixels: Pixels, bgr: bool, projections: Floats, points: Floats, zoom: float, size: int
+    pixels: Pixels, bgr: bool, rotation: Floats, points: Floats, zoom: float, size: int
 ) -> tuple[Floats, Pixels]:
     """(n,4) windows, `zoom` times each face's longer side, and their (n,size,size,3) crops."""
-    rolls = np.empty(len(projections))
-    for face in range(len(projections)):
-        rolls[face] = roll_of(projections[face])
+    rolls = np.empty(len(rotation))
+    for face in range(len(rotation)):
+        rolls[face] = roll_of(rotation[face])
     windows = windows_round(points, rolls, zoom)
     return windows, sample(pixels, bgr, windows, size)
 
 
 def check_crop(size: int, zoom: float) -> None:
-    if not (8 <= size <= 512 and 0.1 <= zoom <= 10):
+    if not (_MIN_SIZE <= size <= _MAX_SIZE and _MIN_ZOOM <= zoom <= _MAX_ZOOM):
         raise ValueError(f"a layer's size, {size}, or zoom, {zoom}, is out of range")

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from pifa.compiled.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# No more than this: with "reassoc" or "nnan", NaN (an unlabelled point) passes `isfinite`.
+# Only these two are safe. With "reassoc" or "nnan", NaN, which marks an unlabelled point, would
+# pass `isfinite`.
 _FAST_MATH = {"contract", "arcp"}
 _OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -23,13 +24,21 @@ def kernel(function: Function, nogil: bool = False) -> Function:
 
 
 def long_kernel(function: Function) -> Function:
-    """One that lets other threads run. A brief one would wait longer for the GIL than it works."""
+    """A kernel that lets other threads run meanwhile.
+
+    A brief kernel should not: it would wait longer to get the GIL back than it works.
+    """
     return kernel(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
-    """For a part of other kernels. As one itself, it would make the first run longer."""
+    """For a step of other kernels. Compiling it apart too would make the first run longer."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def shared(function: Function) -> Function:
+    """A plain function, which kernels may call too."""
+    return cast(Function, register_jitable(inline="always")(function))
 
 
 def _load_word(_context: Any, array: Any, offset: Any) -> Any:

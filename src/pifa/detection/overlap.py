@@ -1,34 +1,42 @@
-"""Several answers for one face become one."""
+"""Tell which squares show the same face, and make one of each such group."""
 
 import numpy as np
 
 from pifa.arrays import Floats, Integers
 from pifa.compiled import kernel
 
+# The columns of a table of squares: the centre, the side and the score. Others may follow.
+X, Y, SIDE, SCORE, FURTHER_COLUMNS = range(5)
+
 SAME_FACE = 0.35
 """The intersection over union from which two squares are taken for the same face."""
+_NESTED = 0.8  # a square with this share of its area inside another lies within it
 
 
 @kernel
-def merge_overlaps(rows: Floats) -> Floats:
-    """Average each group of rows (x, y, side, ..., score), best first, by score. Its best stays."""
-    leaders, last = find_leaders(rows, False), rows.shape[1] - 1
-    sums, count = np.zeros(rows.shape), 0
-    for i in range(len(rows)):
-        for column in range(last + 1):
-            sums[leaders[i], column] += rows[i, last] * (rows[i, column] if column < last else 1.0)
-    for i in range(len(rows)):
+def merge_overlaps(squares: Floats) -> Floats:
+    """One row for each face in a table of squares that is sorted best first.
+
+    A row is the mean of its group, weighted by score. Its score is the group's best.
+    """
+    leaders, sums, count = find_leaders(squares, False), np.zeros(squares.shape), 0
+    for i in range(len(squares)):
+        for column in range(squares.shape[1]):
+            value = 1.0 if column == SCORE else squares[i, column]
+            sums[leaders[i], column] += squares[i, SCORE] * value
+    for i in range(len(squares)):
         if leaders[i] == i:
-            for column in range(last):
-                sums[count, column] = sums[i, column] / sums[i, last]
-            sums[count, last] = rows[i, last]
+            total_score = sums[i, SCORE]
+            for column in range(squares.shape[1]):
+                sums[count, column] = sums[i, column] / total_score
+            sums[count, SCORE] = squares[i, SCORE]
             count += 1
     return sums[:count]
 
 
 @kernel
 def find_leaders(squares: Floats, nested: bool) -> Integers:
-    """For rows (x, y, side, ...), best first, the best row of the same face: often itself.
+    """For each square, the index of the first one that shows the same face, which may be itself.
 
     With `nested`, a square that lies mostly within another counts as the same face too.
     """
@@ -38,15 +46,14 @@ def find_leaders(squares: Floats, nested: bool) -> Integers:
         leaders[i] = i
         for rank in range(count):
             other = leading[rank]
-            small = min(squares[i, 2], squares[other, 2])
-            large = max(squares[i, 2], squares[other, 2])
-            shared = 1.0
-            for axis in range(2):
+            small = min(squares[i, SIDE], squares[other, SIDE])
+            large = max(squares[i, SIDE], squares[other, SIDE])
+            intersection = 1.0
+            for axis in range(X, Y + 1):
                 apart = abs(squares[i, axis] - squares[other, axis])
-                shared *= min(max((small + large) / 2 - apart, 0.0), small)
-            if shared > SAME_FACE * (small**2 + large**2 - shared) or (
-                nested and shared > 0.8 * small**2
-            ):
+                intersection *= min(max((small + large) / 2 - apart, 0.0), small)
+            union = small**2 + large**2 - intersection
+            if intersection > SAME_FACE * union or (nested and intersection > _NESTED * small**2):
                 leaders[i] = other
                 break
         if leaders[i] == i:

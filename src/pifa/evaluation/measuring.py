@@ -15,9 +15,9 @@ from pifa.evaluation.aflw2000 import pose_error
 from pifa.evaluation.metrics import aligned, box_sizes, by_yaw_band, f1, point_errors
 from pifa.evaluation.report import FAILED_FROM, FOUND_BELOW, Report
 from pifa.face import Face
-from pifa.geometry.fitted import fitted_shapes, fitted_yaws, projected
 from pifa.geometry.fitting import best_labelling, fit_faces, unfit_faces
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.state import FaceState
 from pifa.geometry.windows import face_boxes, near_boxes, tight_boxes
 from pifa.model import Model
 from pifa.readers.labels import Data, read_labels
@@ -135,9 +135,8 @@ def _boxes_and_yaws(model: ShapeModel, labels: Labels) -> tuple[Floats, Floats, 
         return tight_boxes(labels.points), labels.angles[:, 1], "round the labelled points"
     # Missing points, and the face round a scheme of few, come from the model fitted to the rest.
     fit = fit_faces(best_labelling(model, labels.points), labels.points)
-    projections, coefficients, _ = fit
     # More leeway than in training: leaving out a face that is only hard would flatter the model.
-    wrong = np.flatnonzero(unfit_faces(model, fit, leeway=2) & np.isfinite(projections[:, 0, 0]))
+    wrong = np.flatnonzero(unfit_faces(model, fit, leeway=2) & fit.state.known)
     places = listing([labels.places[i] for i in wrong.tolist()])
     if len(wrong) > len(labels) / 2:
         raise DataError(f"most labels are not of the model's points, in its order:{places}")
@@ -145,10 +144,10 @@ def _boxes_and_yaws(model: ShapeModel, labels: Labels) -> tuple[Floats, Floats, 
         log.warning(
             "Leaving out labels that no face fits, as when left and right are swapped:%s", places
         )
-    projections[wrong] = np.nan
-    points = projected(projections, fitted_shapes(model, coefficients))
+    fit.state[wrong] = FaceState.unknown(len(wrong), model.modes)
+    points = fit.state.points(model)
     np.copyto(points[:, : labels.points.shape[1]], labels.points, where=np.isfinite(labels.points))
-    boxes, yaws = face_boxes(points), fitted_yaws(projections)
+    boxes, yaws = face_boxes(points), fit.state.yaw
     own = near_boxes(labels.boxes, boxes)
     if own.mean() > 0.5:
         return np.where(own[:, None], labels.boxes, boxes), yaws, "the labels' own"

@@ -1,4 +1,8 @@
-"""The jaw that slides along the visible outline, as dlib and 300-W label it."""
+"""The jaw that slides along the visible outline, as dlib and 300-W label it.
+
+Each jaw point has a path of points across the cheek. Its contour point is the place on that path
+which lies furthest out in the image.
+"""
 
 import math
 
@@ -7,15 +11,16 @@ import numpy as np
 from pifa.arrays import Flags, Floats, Integers
 from pifa.compiled import kernel
 from pifa.geometry.pose import direction, project, roll_of
-from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.geometry.shape_model import synthesize
 
-# Points this near to the outermost, in millimetres, share the weight, so a turn is smooth.
+# Points within this many millimetres of the outermost one share its weight, so that the contour
+# point moves smoothly as the head turns.
 _SOFTNESS = 0.7
 
 
 @kernel
 def slides(path: Integers) -> bool:
-    """Whether a path has anywhere to go."""
+    """Whether a path leads anywhere. That of a fixed point only repeats the point."""
     return bool(path[0] != path[-1])
 
 
@@ -23,14 +28,19 @@ def sliding_points(paths: Integers) -> Flags:
     return np.array([slides(path) for path in paths])
 
 
+def fixed_paths(points: Integers, length: int) -> Integers:
+    """(L,length) paths that keep each of these points in its place."""
+    return points[:, None].repeat(length, axis=1)
+
+
 @kernel
-def outline_weights(projection: Floats, shape: Floats, paths: Integers) -> Floats:
-    """Weights (L,C) over each of the (L,C) paths, which pick its outermost point in the image."""
+def outline_weights(rotation: Floats, shape: Floats, paths: Integers) -> Floats:
+    """(L,C) weights over the (L,C) paths: a softmax of how far out each step is in the image."""
     weights = np.zeros(paths.shape)
-    cos, sin = direction(roll_of(projection))
-    # The direction in the head that the image shows as sideways, once roll is undone.
-    x = cos * projection[0, 0] + sin * projection[1, 0]
-    z = cos * projection[0, 2] + sin * projection[1, 2]
+    cos, sin = direction(roll_of(rotation))
+    # (x, z) is the direction in the head that the image shows as sideways, once roll is undone.
+    x = cos * rotation[0, 0] + sin * rotation[1, 0]
+    z = cos * rotation[0, 2] + sin * rotation[1, 2]
     for i in range(len(paths)):
         if not slides(paths[i]):
             weights[i, 0] = 1.0
@@ -50,9 +60,9 @@ def outline_weights(projection: Floats, shape: Floats, paths: Integers) -> Float
 
 
 @kernel
-def slide(projection: Floats, shape: Floats, paths: Integers, offsets: Floats) -> Floats:
-    """The (L,3) points of a (P,3) shape that a 2D labelling marks under this projection."""
-    weights = outline_weights(projection, shape, paths)
+def slide(rotation: Floats, shape: Floats, paths: Integers, offsets: Floats) -> Floats:
+    """The (L,3) points of a (P,3) shape that a 2D labelling marks at this rotation."""
+    weights = outline_weights(rotation, shape, paths)
     marked = np.empty((len(paths), 3))
     for i in range(len(paths)):
         for axis in range(3):
@@ -64,11 +74,20 @@ def slide(projection: Floats, shape: Floats, paths: Integers, offsets: Floats) -
 
 
 @kernel
-def contours(model: ShapeModel, projections: Floats, coefficients: Floats) -> Floats:
-    """(n,N,2): the contour points of n faces."""
-    mean, basis, _, paths, offsets = model
-    found = np.empty((len(projections), len(paths), 2))
-    for face in range(len(found)):
+def contours(
+    scale: Floats,
+    rotation: Floats,
+    translation: Floats,
+    coefficients: Floats,
+    mean: Floats,
+    basis: Floats,
+    paths: Integers,
+    offsets: Floats,
+) -> Floats:
+    """(n,N,2) contour points. `FaceState.contour_points` calls this."""
+    points = np.empty((len(scale), len(paths), 2))
+    for face in range(len(points)):
         head = synthesize(mean, basis, coefficients[face], len(mean))
-        project(projections[face], slide(projections[face], head, paths, offsets), found[face])
-    return found
+        marked = slide(rotation[face], head, paths, offsets)
+        project(scale[face], rotation[face], translation[face], marked, points[face])
+    return points

@@ -1,29 +1,36 @@
 """Fit pose and shape to partly labelled 2D points (PIFA, Eq. 5; multi-view ASM, Eq. 9-13).
 
-Gauss-Newton moves pose and shape in turn, as the papers do, or together, which converges in fewer
-steps. A Gaussian prior holds the shape, and a Cauchy loss discounts wrong labels.
+The solver is `geometry.gauss_newton`. This module says what is fitted, and from which start.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Flags, Floats, Integers, joined
-from pifa.compiled import kernel, long_kernel
-from pifa.geometry.contour import outline_weights, slide, sliding_points
-from pifa.geometry.fitted import fitted_facing
-from pifa.geometry.least_squares import add_point, solve
-from pifa.geometry.pose import decompose, project, rotation_from_angles
-from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.arrays import Flags, Floats, Integers
+from pifa.geometry.contour import fixed_paths, sliding_points
+from pifa.geometry.gauss_newton import CAUCHY_SCALE, gauss_newton
+from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.state import FaceState, Projection
 
 MIN_POINTS = 4
-_MAX_RESIDUAL = 6.0  # mm: the median over a face's points
-_SEEN_FROM_BEHIND = -0.2  # how the labelled points face the camera, on average
-_USUAL_NOISE = 2.5
-_POSE = 6  # three angles, log scale, two shifts
-_OUTLIER = 2.5  # a label this many deviations off has half its weight
+"""Three distinct labels always fit two poses, so a face needs more."""
+
+_USUAL_NOISE = 2.5  # mm: how far people's labels scatter along one axis
+_OUTLINE_NOISE = 2 * _USUAL_NOISE  # nothing on the outline marks where along it a point belongs
+
+# A fit from scratch tries these yaws, as the solver finds only a pose that is near its start.
 _START_YAWS = np.array([0.0, -50, 50, -100, 100])
+# Gauss-Newton steps: for the pose from each of those, then with the shape, and from an earlier fit.
+_POSE_STEPS, _FIRST_STEPS, _FURTHER_STEPS = 5, 8, 3
+
+_MAX_RESIDUAL = 6.0  # mm: labels whose median residual is larger are of no face
+_SEEN_FROM_BEHIND = -0.2  # labels whose mean `facing` is lower have left and right swapped
+
+# To tell the jaw's convention, about so many faces are fitted with both.
+_CONVENTION_SAMPLE = 100
+_RESIDUAL_CAP = 10  # mm, so that a few wrong labels do not decide
+_CLEARLY_BETTER = 0.9  # frontal faces fit both alike, and the outline is the usual convention
 
 
 class Labelling(NamedTuple):
@@ -40,194 +47,132 @@ class Labelling(NamedTuple):
     noise: Floats
     """(L,): the labels' standard deviation along one axis, in millimetres."""
 
+    def with_fixed_points(self, points: Integers, noise: Floats | float) -> "Labelling":
+        """Followed by labels that lie exactly on these points of the model."""
+        return self._replace(
+            paths=np.concatenate([self.paths, fixed_paths(points, self.paths.shape[1])]),
+            offsets=np.concatenate([self.offsets, np.zeros((len(points), 3))]),
+            noise=np.concatenate([self.noise, np.full(len(points), noise)]),
+        )
+
 
 class Fit(NamedTuple):
-    """The result for n faces. A face with under `MIN_POINTS` distinct labels is all NaN."""
+    """A model fitted to 2D labels. A face with under `MIN_POINTS` distinct labels is all NaN."""
 
-    projections: Floats
-    """(n,2,4)"""
-    coefficients: Floats
-    """(n,K)"""
+    state: FaceState
     residuals: Floats
-    """(n,L,2): label less fit, in millimetres along the image's axes. NaN where unlabelled."""
+    """(n,L,2): label minus fit, in millimetres along the image's axes. NaN where unlabelled."""
 
 
 def labelling_of(model: ShapeModel, noise: Floats | None = None) -> Labelling:
-    """The model's contour points."""
+    """The labelling of the model's contour points."""
     if noise is None:
-        noise = _USUAL_NOISE * (1.0 + sliding_points(model.paths))  # an outline has no marks
+        noise = np.where(sliding_points(model.paths), _OUTLINE_NOISE, _USUAL_NOISE)
     return Labelling(model.mean, model.basis, model.paths, model.contour_offsets, noise)
 
 
-def with_frame(labelling: Labelling, model: ShapeModel, noise: float) -> Labelling:
-    """The labelling's points, followed by the model's other tracked ones."""
-    rest = np.arange(len(model.paths), len(model.normals))
-    paths = rest[:, None].repeat(labelling.paths.shape[1], axis=1)
-    added = paths, np.zeros((len(rest), 3)), np.full(len(rest), noise)
-    return Labelling._make([*labelling[:2], *joined(labelling[2:], added)])
+def with_built_in(labelling: Labelling, model: ShapeModel, noise: float) -> Labelling:
+    """The labelling's points, followed by those that the model tracks beside its landmarks."""
+    return labelling.with_fixed_points(np.arange(model.landmarks, model.tracked), noise)
 
 
 def tracked_labelling(model: ShapeModel) -> Labelling:
-    return with_frame(labelling_of(model), model, _USUAL_NOISE)
+    """The labelling of all the tracked points, with the landmarks' jaw on the outline."""
+    return with_built_in(labelling_of(model), model, _USUAL_NOISE)
 
 
 def best_labelling(model: ShapeModel, labels: Floats, noise: Floats | None = None) -> Labelling:
     """The contour points, unless the jaw of these (n,N,2) labels is clearly fixed on the head."""
     outline, jaw = labelling_of(model, noise), sliding_points(model.paths)
-    sample = labels[np.isfinite(labels[:, jaw, 0]).any(axis=1)]
-    if not len(sample):
+    with_jaw = labels[np.isfinite(labels[:, jaw, 0]).any(axis=1)]
+    if not len(with_jaw):
         return outline
-    own = np.arange(len(jaw))[:, None].repeat(model.paths.shape[1], axis=1)
-    fixed = outline._replace(paths=own, offsets=np.zeros_like(outline.offsets))
-    fits = (fit_faces(kind, sample[:: len(sample) // 100 + 1]) for kind in (outline, fixed))
-    misses = [np.nansum(np.minimum(np.abs(fit.residuals[:, jaw]), 10)) for fit in fits]
-    return fixed if misses[1] < 0.9 * misses[0] else outline
-
-
-def fit_faces(labelling: Labelling, labels: Floats, start: Fit | None = None) -> Fit:
-    """Fit each of (n,L,2) labels, NaN where missing, from scratch or from an earlier fit."""
-    count = len(labels)
-    fit = Fit(
-        np.full((count, 2, 4), np.nan),
-        np.full((count, len(labelling.basis)), np.nan),
-        np.full(labels.shape, np.nan),
+    sample = with_jaw[:: len(with_jaw) // _CONVENTION_SAMPLE + 1]
+    fixed = outline._replace(
+        paths=fixed_paths(np.arange(model.landmarks), model.paths.shape[1]),
+        offsets=np.zeros_like(outline.offsets),
     )
-    labels = np.ascontiguousarray(labels, np.float64)
-    for i in range(count):
-        if len(np.unique(labels[i, np.isfinite(labels[i]).all(axis=1)] @ (1, 1j))) < MIN_POINTS:
+
+    def jaw_error(labelling: Labelling) -> float:
+        residuals = fit_faces(labelling, sample).residuals[:, jaw]
+        return float(np.nansum(np.minimum(np.abs(residuals), _RESIDUAL_CAP)))
+
+    return fixed if jaw_error(fixed) < _CLEARLY_BETTER * jaw_error(outline) else outline
+
+
+def fit_faces(labelling: Labelling, labels: Floats, start: FaceState | None = None) -> Fit:
+    """Fit each of (n,L,2) labels, NaN where missing, from scratch or from an earlier fit."""
+    labels, modes = np.ascontiguousarray(labels, np.float64), len(labelling.basis)
+    state, residuals = FaceState.unknown(len(labels), modes), np.full(labels.shape, np.nan)
+    for i, points in enumerate(labels):
+        labelled = points[np.isfinite(points).all(axis=1)]
+        if len(np.unique(labelled @ (1, 1j))) < MIN_POINTS:
             continue
         if start is None:
-            fit.projections[i], fit.coefficients[i] = find_pose(labelling, labels[i]), 0
+            posed = _find_pose(labelling, points).with_shape(np.zeros(modes))
+            fit = refine(labelling, points, posed, _FIRST_STEPS)
         else:
-            fit.projections[i], fit.coefficients[i] = start.projections[i], start.coefficients[i]
-        steps = 8 if start is None else 3
-        fit.residuals[i] = refine(
-            labelling, labels[i], fit.projections[i], fit.coefficients[i], steps, False
-        )
-    return fit
+            fit = refine(labelling, points, start[i], _FURTHER_STEPS)
+        state[i], residuals[i] = fit.state, fit.residuals
+    return Fit(state, residuals)
+
+
+def refine(
+    labelling: Labelling, labels: Floats, start: FaceState, steps: int, in_turn: bool = False
+) -> Fit:
+    """Fit one face to (L,2) labels, from a start that is near.
+
+    Only the modes that `start` has coefficients for are used. With `in_turn`, the steps alternate
+    between pose and shape, as the papers' do. Moving both at once converges in fewer steps.
+    """
+    rotation, translation = start.rotation.copy(), start.translation.copy()
+    coefficients = start.coefficients.copy()
+    scale, residuals = gauss_newton(
+        labels,
+        float(start.scale),
+        rotation,
+        translation,
+        coefficients,
+        labelling.mean,
+        labelling.basis,
+        labelling.paths,
+        labelling.offsets,
+        labelling.noise,
+        steps,
+        in_turn,
+    )
+    return Fit(FaceState(np.asarray(scale), rotation, translation, coefficients), residuals)
 
 
 def unfit_faces(model: ShapeModel, fit: Fit, leeway: float = 1.0) -> Flags:
     """Faces that are far from any head, or that only a head seen from behind would give."""
-    misses = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, : len(model.paths)], axis=2))
-    facing = np.ma.array(fitted_facing(model, fit.projections), mask=misses.mask).mean(axis=1)
-    fits = (np.ma.median(misses, axis=1) < leeway * _MAX_RESIDUAL) & (facing > _SEEN_FROM_BEHIND)
-    return np.asarray(~fits.filled(False))
+    distances = np.ma.masked_invalid(np.linalg.norm(fit.residuals[:, : model.landmarks], axis=2))
+    facing = fit.state.facing(model.normals[: model.landmarks])
+    is_near = np.ma.median(distances, axis=1) < leeway * _MAX_RESIDUAL
+    is_from_front = np.ma.array(facing, mask=distances.mask).mean(axis=1) > _SEEN_FROM_BEHIND
+    return np.asarray(~(is_near & is_from_front).filled(False))
 
 
-def pose_at_yaw(labelling: Labelling, labels: Floats, yaws: Floats) -> Floats:
-    """(V,2,4): the mean shape's best projection at each yaw, without pitch."""
-    known, turns = np.isfinite(labels[:, 0]), np.radians(yaws)
-    # With the image's x and y as one complex number, the rest is one division.
-    rows = np.column_stack([np.cos(turns), 1j + 0 * turns, np.sin(turns)])
-    target, sources = labels[known] @ (1, 1j), rows @ labelling.mean[labelling.paths[known, 0]].T
-    centred = sources - sources.mean(axis=1, keepdims=True)
+def pose_at_yaw(labelling: Labelling, labels: Floats, yaws: Floats) -> Projection:
+    """For each of (V,) yaws, the mean shape's best projection onto (L,2) labels, without pitch."""
+    labelled, radians = np.isfinite(labels[:, 0]), np.radians(yaws)
+    # With the image's x and y as one complex number, scale and roll are one complex factor, and
+    # least squares is one division.
+    yawed_axes = np.column_stack([np.cos(radians), np.full(len(yaws), 1j), np.sin(radians)])
+    yawed = yawed_axes @ labelling.mean[labelling.paths[labelled, 0]].T
+    target, centred = labels[labelled] @ (1, 1j), yawed - yawed.mean(axis=1, keepdims=True)
     factors = centred.conj() @ target / (np.abs(centred) ** 2).sum(axis=1)
-    shifts = target.mean() - factors * sources.mean(axis=1)
-    rows = np.column_stack([factors[:, None] * rows, shifts])
-    return np.stack([rows.real, rows.imag], axis=1)
+    axes, shifts = factors[:, None] * yawed_axes, target.mean() - factors * yawed.mean(axis=1)
+    return Projection.from_axes(
+        np.stack([axes.real, axes.imag], axis=1), np.column_stack([shifts.real, shifts.imag])
+    )
 
 
-def find_pose(labelling: Labelling, labels: Floats) -> Floats:
-    """The projection of the mean shape that fits best, of several starts round the head."""
-    known, projections = np.isfinite(labels[:, 0]), pose_at_yaw(labelling, labels, _START_YAWS)
-    left = np.array([refine(labelling, labels, own, np.zeros(0), 5, False) for own in projections])
-    costs = np.log1p((left**2).sum(axis=2) / (_OUTLIER * labelling.noise) ** 2)[:, known]
-    return np.asarray(projections[np.nan_to_num(costs.sum(axis=1), nan=np.inf).argmin()])
-
-
-@long_kernel
-def refine(
-    labelling: Labelling,
-    labels: Floats,
-    projection: Floats,
-    modes: Floats,
-    steps: int,
-    in_turn: bool,
-) -> Floats:
-    """Improve a projection and the first few coefficients, `modes`, in place.
-
-    `in_turn` has the steps alternate between pose and shape.
-    Returns label less fit (L,2), in millimetres.
-    """
-    mean, basis, paths, offsets, noise = labelling
-    unknowns, rotation = _POSE + len(modes), np.empty((3, 3))
-    left, slopes = np.empty(labels.shape), np.empty((2, unknowns + 1))
-    system = np.empty((unknowns, unknowns + 1))  # the curvature, and the gradient beside it
-    for step in range(steps + 1):
-        scale = decompose(projection, rotation)
-        shape = synthesize(mean, basis, modes, len(mean))
-        shares = outline_weights(projection, shape, paths)
-        marked = slide(projection, shape, paths, offsets)
-        project(projection, marked, left)
-        for i in range(len(labels)):
-            for axis in range(2):
-                left[i, axis] = (labels[i, axis] - left[i, axis]) / scale
-        if step == steps:
-            break
-
-        system.fill(0)
-        for k in range(unknowns):
-            system[k, k] = 1.0 if k >= _POSE else 1e-3
-            system[k, unknowns] = -modes[k - _POSE] if k >= _POSE else 0.0
-        for i in range(len(labels)):
-            squared = left[i, 0] ** 2 + left[i, 1] ** 2
-            if np.isfinite(squared):
-                _fill_slopes(slopes, marked[i], rotation, basis, paths[i], shares[i])
-                slopes[0, unknowns], slopes[1, unknowns] = left[i, 0], left[i, 1]
-                add_point(system, slopes, 1 / (noise[i] ** 2 + squared / _OUTLIER**2))
-        if in_turn:
-            _hold_one_part(system, step % 2 == 0)
-        _take_step(solve(system), scale, rotation, projection, modes)
-    return left
-
-
-@kernel
-def _hold_one_part(system: Floats, shape: bool) -> None:
-    """Leave the shape out of a step (Eq. 12), or else the pose (Eq. 13)."""
-    for row in range(len(system)):
-        for k in range(_POSE, len(system) if row < _POSE else 0):
-            system[row, k] = 0
-        if (row >= _POSE) == shape:
-            system[row, len(system)] = 0
-
-
-@kernel
-def _take_step(
-    step: Floats, scale: float, rotation: Floats, projection: Floats, modes: Floats
-) -> None:
-    # The linearisation holds for half a radian.
-    share = 1 / max(1.0, 2 * max(abs(step[0]), abs(step[1]), abs(step[2]), abs(step[3])))
-    degrees = math.degrees(share)
-    turn = rotation_from_angles(degrees * step[0], degrees * step[1], degrees * step[2])
-    for row in range(2):
-        for axis in range(3):
-            turned = turn[row, 0] * rotation[0, axis] + turn[row, 1] * rotation[1, axis]
-            turned += turn[row, 2] * rotation[2, axis]
-            projection[row, axis] = scale * math.exp(share * step[3]) * turned
-        projection[row, 3] += scale * share * step[4 + row]
-    for mode in range(len(modes)):
-        modes[mode] += share * step[_POSE + mode]
-
-
-@kernel
-def _fill_slopes(
-    slopes: Floats, point: Floats, rotation: Floats, basis: Floats, path: Integers, shares: Floats
-) -> None:
-    """How one point's x and y move with a small yaw, pitch, roll, zoom, shift and each mode."""
-    x = y = z = 0.0
-    for axis in range(3):
-        x += rotation[0, axis] * point[axis]
-        y += rotation[1, axis] * point[axis]
-        z += rotation[2, axis] * point[axis]
-    slopes.fill(0)
-    slopes[0, 0], slopes[0, 2], slopes[0, 3], slopes[0, 4] = z, -y, x, 1.0
-    slopes[1, 1], slopes[1, 2], slopes[1, 3], slopes[1, 5] = -z, x, y, 1.0
-    for step in range(len(path)):
-        if shares[step] < 1e-3:
-            continue
-        for mode in range(slopes.shape[1] - _POSE - 1):
-            for axis in range(3):
-                moved = shares[step] * basis[mode, path[step], axis]
-                slopes[0, _POSE + mode] += rotation[0, axis] * moved
-                slopes[1, _POSE + mode] += rotation[1, axis] * moved
+def _find_pose(labelling: Labelling, labels: Floats) -> Projection:
+    """The projection of the mean shape that fits one face best, from starts round the head."""
+    starts = pose_at_yaw(labelling, labels, _START_YAWS).with_shape(np.zeros((len(_START_YAWS), 0)))
+    fits = [refine(labelling, labels, starts[i], _POSE_STEPS) for i in range(len(starts))]
+    squared = (np.array([fit.residuals for fit in fits]) ** 2).sum(axis=2)
+    cauchy_losses = np.log1p(squared / (CAUCHY_SCALE * labelling.noise) ** 2)
+    totals = cauchy_losses[:, np.isfinite(labels[:, 0])].sum(axis=1)
+    return fits[int(np.nan_to_num(totals, nan=np.inf).argmin())].state.projection

@@ -1,4 +1,8 @@
-"""Small least-squares systems, (U,U+1): the curvature's upper triangle, and the gradient."""
+"""The normal equations of a small weighted least-squares problem in U unknowns.
+
+They are one (U,U+1) array: the upper triangle of J'WJ, and J'Wr as the last column, for the
+Jacobian J, the weights W and the residuals r.
+"""
 
 import numpy as np
 
@@ -7,17 +11,20 @@ from pifa.compiled import kernel
 
 
 @kernel
-def add_point(system: Floats, slopes: Floats, weight: float) -> None:
-    """Add a 2D point's (2,U+1) slopes, with its residual last."""
+def add_point(system: Floats, jacobian: Floats, weight: float) -> None:
+    """Add one 2D point. `jacobian` is (2,U+1), with the point's residual as the last column."""
     for row in range(len(system)):
-        x, y = weight * slopes[0, row], weight * slopes[1, row]
+        x, y = weight * jacobian[0, row], weight * jacobian[1, row]
         for k in range(np.uint64(row), np.uint64(system.shape[1])):
-            system[row, k] += x * slopes[0, k] + y * slopes[1, k]
+            system[row, k] += x * jacobian[0, k] + y * jacobian[1, k]
 
 
 @kernel
 def solve(system: Floats) -> Floats:
-    """Elimination on a positive definite upper triangle. LAPACK's takes long to compile in."""
+    """The (U,) solution, by Gaussian elimination in place. J'WJ must be positive definite.
+
+    Calling LAPACK from a kernel would add seconds to the first run's compiling.
+    """
     size = len(system)
     for pivot in range(size):
         for row in range(pivot + 1, size):

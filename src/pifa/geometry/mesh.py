@@ -27,9 +27,11 @@ class Mesh:
     parts: tuple[Part, ...]
 
     def __post_init__(self) -> None:
-        for triangles, paint, texture in self.parts:  # the renderer checks no bounds
-            fits = paint.shape in [(len(triangles), 3, width) for width in (2, 3)]
-            if not (fits and texture.size and texture.shape[2:] == (4,)):
+        # The renderer checks no bounds, so they are checked here.
+        for part in self.parts:
+            triangles = part.triangles
+            fits = part.paint.shape in [(len(triangles), 3, width) for width in (2, 3)]
+            if not (fits and part.texture.size and part.texture.shape[2:] == (4,)):
                 raise ValueError("a part's colours do not suit its triangles")
             if not 0 <= triangles.min() <= triangles.max() < len(self.vertices):
                 raise ValueError("a triangle names a vertex that is not there")
@@ -41,4 +43,5 @@ class Mesh:
         a, b, c = self.vertices[triangles.T]
         areas, corners = np.cross(b - a, c - a).repeat(3, axis=0), triangles.ravel()
         sums = np.column_stack([np.bincount(corners, axis, len(self.vertices)) for axis in areas.T])
-        return np.asarray(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + 1e-300))
+        lengths = np.linalg.norm(sums, axis=1, keepdims=True)
+        return np.asarray(sums / (lengths + np.finfo(float).tiny))  # an unused vertex gets zeros

@@ -1,5 +1,6 @@
 """Landmark schemes: what each point is called, and how the points relate."""
 
+import fnmatch
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,23 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from pifa.arrays import Integers
+from pifa.arrays import Floats, Integers
 from pifa.errors import ModelError
 
 BUILT_IN = "ibug68"
-"""The shipped models' scheme, which every other is placed by."""
-STEADY_POINTS = np.r_[0:3, 14:17, 27:48]
-"""Its ears, nose and eyes: what expressions leave in place."""
-_AFLW_POINTS: list[Sequence[int]] = [
-    [17], [19], [21], [22], [24], [26], [36], range(36, 42), [39], [42], range(42, 48), [45],
-    [2], [31], [30], [35], [14], [48], range(60, 68), [54], [8],
-]  # fmt: skip
-_FIVE_POINTS: list[Sequence[int]] = [range(36, 42), range(42, 48), [30], [48], [54]]
-FROM_68 = {
-    len(groups): np.array([np.isin(np.arange(68), group) / len(group) for group in groups])
-    for groups in (_FIVE_POINTS, _AFLW_POINTS)
-}
-"""By their count, other schemes' points as the field takes them from the 68: (count,68) weights."""
+"""The shipped models' scheme. The points of every other scheme are placed relative to it."""
+BUILT_IN_COUNT = 68
 _FOLDER = Path(__file__).with_name("schemes")
 
 
@@ -35,14 +25,21 @@ def built_in_schemes() -> list[str]:
 
 @dataclass(frozen=True)
 class Scheme:
-    """Names, edges and mirror pairs. Left and right are the subject's."""
+    """What a model's landmarks are called, and how they relate. Left and right are the subject's.
+
+    Attributes:
+        name: The scheme's name, such as "ibug68".
+        names: Each point's name, in the order of a face's arrays.
+        edges: The pairs of points that a drawing joins with a line.
+        mirror_pairs: The pairs of points that swap places in a mirrored picture.
+        matches: Points of this scheme, each with the built-in point that it is the same as.
+    """
 
     name: str
     names: tuple[str, ...] = field(repr=False)
     edges: tuple[tuple[int, int], ...] = field(repr=False)
     mirror_pairs: tuple[tuple[int, int], ...] = field(repr=False)
     matches: tuple[tuple[int, int], ...] = field(default=(), repr=False)
-    """Points of this scheme, each with the built-in point that it is the same as."""
 
     def __post_init__(self) -> None:
         paired = [point for pair in self.mirror_pairs for point in set(pair)]
@@ -51,7 +48,7 @@ class Scheme:
         if not all(isinstance(name, str) for name in (self.name, *self.names)):
             raise ValueError("a name in the scheme is not text")
         for point, built_in in self.matches:
-            if not (0 <= point < len(self) and 0 <= built_in < 68):
+            if not (0 <= point < len(self) and 0 <= built_in < BUILT_IN_COUNT):
                 raise ValueError(f"the scheme cannot match point {point} with {built_in}")
         for pair in self.edges + self.mirror_pairs:
             if not all(0 <= point < len(self) for point in pair):
@@ -74,10 +71,10 @@ class Scheme:
 
     @cached_property
     def built_in_points(self) -> dict[int, int]:
-        """Each point that is one of the built-in ones, and which."""
-        return dict(
-            enumerate(range(68)) if (self.name, len(self)) == (BUILT_IN, 68) else self.matches
-        )
+        """For each point that is one of the built-in ones, which one it is."""
+        if self.name == BUILT_IN and len(self) == BUILT_IN_COUNT:
+            return {point: point for point in range(BUILT_IN_COUNT)}
+        return dict(self.matches)
 
     def find(self, wanted: tuple[int, ...]) -> Integers | None:
         """Where these built-in points are in this scheme, or None if it lacks any of them."""
@@ -101,19 +98,55 @@ class Scheme:
         return places
 
     def with_mirror(self, mirror: Integers) -> "Scheme":
+        """With the mirror pairs that give this `mirror`."""
         return replace(self, mirror_pairs=tuple((a, int(b)) for a, b in enumerate(mirror) if a < b))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Scheme":
+        """From the JSON of a scheme file or of a model's card."""
         return cls(
-            fields["name"],
-            tuple(fields["names"]),
-            tuple((int(a), int(b)) for a, b in fields["edges"]),
-            tuple((int(a), int(b)) for a, b in fields["mirror_pairs"]),
-            tuple((int(a), int(b)) for a, b in fields.get("matches", ())),
+            name=fields["name"],
+            names=tuple(fields["names"]),
+            edges=tuple((int(a), int(b)) for a, b in fields["edges"]),
+            mirror_pairs=tuple((int(a), int(b)) for a, b in fields["mirror_pairs"]),
+            matches=tuple((int(a), int(b)) for a, b in fields.get("matches", ())),
         )
 
     @staticmethod
     @cache
     def built_in(name: str) -> "Scheme":
+        """A scheme that comes with pifa: "ibug68" or "aflw21"."""
         return Scheme.from_dict(json.loads((_FOLDER / f"{name}.json").read_bytes()))
+
+
+def built_in_indices(patterns: str) -> tuple[int, ...]:
+    """The built-in points of some names, which spaces separate. Wildcards are as in a shell."""
+    names = Scheme.built_in(BUILT_IN).names
+    # A pattern that matches nothing stays as it is, so that `index` raises for it.
+    matches = (fnmatch.filter(names, pattern) or [pattern] for pattern in patterns.split())
+    return tuple(names.index(name) for match in matches for name in match)
+
+
+def _means(*groups: str) -> Floats:
+    """(len(groups),68) weights that average each group of built-in points."""
+    weights = np.zeros((len(groups), BUILT_IN_COUNT))
+    for row, group in zip(weights, groups, strict=True):
+        points = list(built_in_indices(group))
+        row[points] = 1 / len(points)
+    return weights
+
+
+STEADY_POINTS = np.sort(built_in_indices("*_jaw_[123] nose_* *_nostril_* *_eye_*"))
+"""The built-in points that expressions leave in place: by the ears, on the nose, and the eyes."""
+
+FROM_68 = {
+    5: _means("right_eye_*", "left_eye_*", "nose_tip", "right_mouth_corner", "left_mouth_corner"),
+    21: _means(
+        "right_brow_1", "right_brow_3", "right_brow_5", "left_brow_5", "left_brow_3", "left_brow_1",
+        "right_eye_outer", "right_eye_*", "right_eye_inner",
+        "left_eye_inner", "left_eye_*", "left_eye_outer",
+        "right_jaw_3", "right_nostril_outer", "nose_tip", "left_nostril_outer", "left_jaw_3",
+        "right_mouth_corner", "*_lip_inner *_mouth_corner_inner", "left_mouth_corner", "chin",
+    ),
+}  # fmt: skip
+"""(count,68) weights, by their count, that give the usual 5 points and AFLW's 21 from the 68."""

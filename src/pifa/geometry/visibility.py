@@ -1,24 +1,31 @@
-"""Visibility from surface normals (PIFA, Eq. 10), and from the face's own profile."""
+"""Which points the head hides: by their normals (PIFA, Eq. 10), and behind the face's profile."""
 
 import numpy as np
 
 from pifa.arrays import Floats
 from pifa.compiled import kernel
-from pifa.geometry.pose import decompose
-from pifa.geometry.windows import FRAME
+from pifa.geometry.scheme import built_in_indices
+from pifa.geometry.shape_model import built_in_part
 
-# A point on the outline is edge-on and still seen, so "hidden" begins a little past zero.
 HIDDEN_BELOW = -0.2
-_SHARPNESS = 10.0
-_PROFILE = 27, 28, 29, 30, 33, 51, 57, 8  # built-in points, from between the eyes to the chin
-_MIDDLE, _GRAZE, _SOFTNESS = 4.0, -5.0, 3.0  # mm. The nose is wide, so a near miss hides too
+"""A point on the outline is edge-on and still seen, so "hidden" begins a little past zero."""
+_LOGITS_PER_FACING = 10.0  # a point then goes from seen to hidden within about 25 degrees
+
+# The line down the middle of the face, from between the eyes to the chin.
+_PROFILE = built_in_indices(
+    "nose_bridge_1 nose_bridge_2 nose_bridge_3 nose_tip nose_base upper_lip lower_lip chin"
+)
+_ON_PROFILE = 4.0  # mm from the middle: such a point is part of the profile, and not behind it
+_PROFILE_MARGIN = 5.0  # mm: the nose is wide, so a ray that passes this close in front is blocked
+_MM_PER_LOGIT = 3.0
+_TINY = 1e-9  # keeps two profile points of the same height from dividing by zero
 
 
 @kernel
 def face_camera(rotation: Floats, normals: Floats, facing: Floats) -> None:
     """Write how squarely each of (N,3) normals faces the camera, -1 to 1, into `facing` (N,)."""
     for i in range(len(normals)):
-        # Our z points away from the camera, the paper's towards it: hence the sign.
+        # Our z points away from the camera and the paper's towards it, so the sign differs.
         facing[i] = -(
             rotation[2, 0] * normals[i, 0]
             + rotation[2, 1] * normals[i, 1]
@@ -27,28 +34,29 @@ def face_camera(rotation: Floats, normals: Floats, facing: Floats) -> None:
 
 
 @kernel
-def turned_logits(head: Floats, projection: Floats, normals: Floats) -> Floats:
-    """(T,) log odds that the head hides each tracked point: by its normal, or behind the nose.
+def turned_logits(head: Floats, rotation: Floats, normals: Floats) -> Floats:
+    """(T,) log odds that the head hides each of its (T,3) tracked points.
 
-    The inner corner of the far eye still faces the camera when the face's middle is in its way.
+    Normals are not enough: the inner corner of the far eye still faces the camera when the nose
+    is in its way. So a point on the far side is also hidden if its ray passes behind the profile.
     """
-    rotation, facing = np.empty((3, 3)), np.empty(len(normals))
-    decompose(projection, rotation)
+    facing, logits, built_in = np.empty(len(head)), np.empty(len(head)), built_in_part(head)
     face_camera(rotation, normals, facing)
-    logits, first = np.empty(len(facing)), len(facing) - FRAME
-    for i in range(len(facing)):
-        logits[i] = _SHARPNESS * (HIDDEN_BELOW - facing[i])
-        if first < 0 or abs(head[i, 0]) < _MIDDLE or head[i, 0] * rotation[2, 0] <= 0:
+    for i in range(len(head)):
+        logits[i] = _LOGITS_PER_FACING * (HIDDEN_BELOW - facing[i])
+        is_on_far_side = head[i, 0] * rotation[2, 0] > 0
+        if abs(head[i, 0]) < _ON_PROFILE or not is_on_far_side:
             continue
-        # Where the ray to the camera crosses the middle of the head, and how deep in it that is.
-        way = head[i, 0] / rotation[2, 0]
-        y, z = head[i, 1] - way * rotation[2, 1], head[i, 2] - way * rotation[2, 2]
-        front = head[first + _PROFILE[0], 2]
+        # (y, z) is where the ray to the camera crosses the head's middle plane.
+        distance = head[i, 0] / rotation[2, 0]
+        y, z = head[i, 1] - distance * rotation[2, 1], head[i, 2] - distance * rotation[2, 2]
+        profile_z = built_in[_PROFILE[0], 2]
         for step in range(1, len(_PROFILE)):
-            upper, lower = head[first + _PROFILE[step - 1]], head[first + _PROFILE[step]]
+            upper, lower = built_in[_PROFILE[step - 1]], built_in[_PROFILE[step]]
             if y > upper[1]:
-                share = min((y - upper[1]) / (abs(lower[1] - upper[1]) + 1e-9), 1.0)
-                front = upper[2] + share * (lower[2] - upper[2])
-        if y < head[first + _PROFILE[-1], 1]:
-            logits[i] = max(logits[i], (z - front - _GRAZE) / _SOFTNESS)
+                share = min((y - upper[1]) / (abs(lower[1] - upper[1]) + _TINY), 1.0)
+                profile_z = upper[2] + share * (lower[2] - upper[2])
+        is_above_chin = y < built_in[_PROFILE[-1], 1]
+        if is_above_chin:
+            logits[i] = max(logits[i], (z - profile_z + _PROFILE_MARGIN) / _MM_PER_LOGIT)
     return logits

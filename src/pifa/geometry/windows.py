@@ -1,6 +1,6 @@
 """Boxes, and the square windows through which a network sees the image.
 
-A window is (x, y, a, b): its centre, and the vector (a, b) along its top edge. Its own
+A window is (x, y, a, b): its centre, and the vector (a, b) along its top edge. Its
 coordinates run from -0.5 to 0.5, and (u, v) lies at (x + a u - b v, y + b u + a v) in the image.
 """
 
@@ -11,9 +11,11 @@ import numpy as np
 from pifa.arrays import Flags, Floats
 from pifa.compiled import kernel
 from pifa.geometry.pose import direction
+from pifa.geometry.shape_model import built_in_part
 
-FRAME = 68
-"""A face's box and windows go round its last so many tracked points: the built-in ones."""
+# Detectors' boxes differ from the landmarks' box, as most take in the forehead. In sides of the
+# face: how far their centre may be off, their usual side, and how far their side may be from that.
+_BOX_OFFSET, _BOX_SIDE, _BOX_SIDE_RANGE = 0.4, 1.25, 0.6
 
 
 def tight_boxes(points: Floats) -> Floats:
@@ -23,7 +25,7 @@ def tight_boxes(points: Floats) -> Floats:
 
 def face_boxes(points: Floats) -> Floats:
     """(...,4) boxes round the faces of (...,T,2) tracked points, whatever their scheme."""
-    return tight_boxes(points[..., -FRAME:, :])
+    return tight_boxes(built_in_part(points))
 
 
 def box_centres(boxes: Floats) -> Floats:
@@ -38,9 +40,8 @@ def box_sides(boxes: Floats) -> Floats:
 def near_boxes(boxes: Floats, faces: Floats) -> Flags:
     """Whether each box could be a detector's for its face, and not, say, the whole person's."""
     sides, apart = box_sides(faces), np.abs(box_centres(boxes) - box_centres(faces)).max(axis=-1)
-    return np.asarray(
-        (apart < 0.4 * sides) & (np.abs(box_sides(boxes) - 1.25 * sides) < 0.6 * sides)
-    )
+    is_as_large = np.abs(box_sides(boxes) - _BOX_SIDE * sides) < _BOX_SIDE_RANGE * sides
+    return np.asarray((apart < _BOX_OFFSET * sides) & is_as_large)
 
 
 def square_boxes(centres: Floats, sides: Floats) -> Floats:
@@ -67,7 +68,7 @@ def into_windows(points: Floats, windows: Floats) -> Floats:
 
 @kernel
 def extent(points: Floats, cos: float, sin: float) -> tuple[float, float, float, float]:
-    """The box round (N,2) points, in axes turned by the angle of this cosine and sine."""
+    """Left, top, right and bottom of (N,2) points, in axes turned by an angle's cosine and sine."""
     left = top = math.inf
     right = bottom = -math.inf
     for i in range(len(points)):
@@ -83,7 +84,7 @@ def windows_round(points: Floats, rolls: Floats, zoom: float) -> Floats:
     windows = np.empty((len(points), 4))
     for face in range(len(points)):
         cos, sin = direction(rolls[face])
-        left, top, right, bottom = extent(points[face, -FRAME:], cos, sin)
+        left, top, right, bottom = extent(built_in_part(points[face]), cos, sin)
         u, v, side = (left + right) / 2, (top + bottom) / 2, zoom * max(right - left, bottom - top)
         windows[face, 0], windows[face, 1] = cos * u - sin * v, sin * u + cos * v
         windows[face, 2], windows[face, 3] = cos * side, sin * side

@@ -8,7 +8,8 @@ from pifa.arrays import Pixels
 from pifa.compiled import kernel
 
 GREY = 128
-_DEVIATION = 44.0
+_DEVIATION = 44.0  # about three of them fit on either side of grey
+_MARGIN_PARTS = 5  # a fifth of the crop on each side is mostly background
 _VARIANCE_FLOOR = 25.0  # keeps a flat crop's noise from being blown up
 
 
@@ -16,7 +17,7 @@ _VARIANCE_FLOOR = 25.0  # keeps a flat crop's noise from being blown up
 def standardize(crops: Pixels) -> None:
     """Give the middle of each (n,S,S,3) crop, where the face is, a fixed mean and deviation."""
     size = crops.shape[1]
-    margin = size // 5
+    margin = size // _MARGIN_PARTS
     count = 3 * (size - 2 * margin) ** 2
     for i in range(len(crops)):
         flat = crops[i].reshape(-1)
@@ -28,6 +29,6 @@ def standardize(crops: Pixels) -> None:
                 squares += np.int32(flat[at]) * np.int32(flat[at])
         mean = total / count
         gain = _DEVIATION / math.sqrt(squares / count - mean * mean + _VARIANCE_FLOOR)
-        slope, offset = np.float32(gain), np.float32(GREY + 0.5 - gain * mean)
+        factor, offset = np.float32(gain), np.float32(GREY + 0.5 - gain * mean)
         for at in range(len(flat)):
-            flat[at] = min(max(np.int32(flat[at] * slope + offset), np.int32(0)), np.int32(255))
+            flat[at] = min(max(np.int32(flat[at] * factor + offset), np.int32(0)), np.int32(255))

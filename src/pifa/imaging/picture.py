@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from pifa.arrays import Pixels
 
+# Within these, a byte's offset fits the sampler's 32-bit integers, and a coordinate keeps a
+# sixteenth of a pixel in its 32-bit floats.
 MAX_PIXELS, MAX_SIDE = 250_000_000, 1_000_000
 
 
@@ -15,10 +17,15 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, pixels: Pixels, bgr: bool = False) -> "Picture":
-        # Kernels are compiled once for read-only arrays and would be again for writable ones.
+        # Numba would compile each kernel twice for read-only and writable arrays, so use one kind.
         view = pixels.view()
         view.setflags(write=False)
         return cls(view, bgr)
+
+    @property
+    def area(self) -> int:
+        """The number of pixels."""
+        return self.pixels.size // 3
 
     @property
     def rgb(self) -> Pixels:

@@ -11,13 +11,14 @@ from pifa.imaging.picture import Picture
 
 def octaves(picture: Picture, scale: float, until: int) -> Iterator[tuple[Pixels, float]]:
     """RGB levels with their scales, from `scale` down to a shorter side of `until` or less."""
-    level, bgr = picture
+    # Halving is much faster than resizing, so it takes the image as far as it can.
     reached = 1.0
     while reached >= 2 * scale:
-        level, bgr = Picture.of(halve(level, bgr))
+        picture = Picture.of(halve(picture.pixels, picture.bgr))
         reached /= 2
-    if level.size and (reached != scale or bgr):
-        level = _resize(Picture(level, bgr), scale / reached)
+    level = picture.pixels
+    if level.size and (reached != scale or picture.bgr):
+        level = _resize(picture, scale / reached)
     while level.size:
         yield (level := Picture.of(level).pixels), scale
         if min(level.shape[:2]) <= until:
@@ -31,7 +32,7 @@ def _resize(picture: Picture, factor: float) -> Pixels:
     height, width = (int(side * factor) for side in picture.pixels.shape[:2])
     if not height * width:
         return np.empty((0, 0, 3), np.uint8)
-    # Only as much of the image as whole pixels cover, so that the factor is exact on both axes.
+    # Take only as much of the image as whole pixels cover, so that the factor is exact.
     right, bottom = np.minimum((width / factor, height / factor), picture.pixels.shape[1::-1])
     image = Image.fromarray(picture.pixels)
     resized = image.resize((width, height), Image.Resampling.HAMMING, (0, 0, right, bottom))
@@ -48,7 +49,7 @@ def halve(pixels: Pixels, bgr: bool) -> Pixels:
     means = np.empty(6 * width, np.uint8)
     red, blue = index(2 if bgr else 0), index(0 if bgr else 2)
     for row in range(height):
-        # The mean at every byte, though half are not kept: that loop is vectorised.
+        # Taking the mean at every byte, though half are dropped, lets the compiler vectorise.
         top, bottom = rows[2 * row], rows[2 * row + 1]
         for at in range(6 * width - 3):
             here, beside = index(at), index(at + 3)
@@ -65,5 +66,5 @@ def halve(pixels: Pixels, bgr: bool) -> Pixels:
 
 @kernel
 def _halve_level(level: Pixels) -> Pixels:
-    """Most levels are too small to give up the GIL for."""
+    """`halve` without giving up the GIL, which most levels are too small to be worth."""
     return halve(level, False)

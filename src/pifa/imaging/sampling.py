@@ -11,10 +11,17 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.compiled import inlined, kernel, load_word, long_kernel
 
-_AVERAGE_FROM = 1.75  # image pixels a crop pixel; below this, interpolation skips none of them
-_TAP_SPACING, _MAX_TAPS = 1.75, 32  # at most so many image pixels from tap to tap, along each axis
+# From so many image pixels for each crop pixel, taps are averaged. Below that, bilinear
+# interpolation skips none of the image's pixels.
+_AVERAGE_FROM = 1.75
+_TAP_SPACING = 1.75  # at most so many image pixels from tap to tap, along each axis
+_MAX_TAPS = 32  # bounds the time for a huge face
 _GOLDEN = (math.sqrt(5) - 1) / 2
+# Interpolation has so many steps along each axis, so the weights of a pixel's taps sum to 256.
+_SUBPIXELS = 16
+_TOTAL_WEIGHT = _SUBPIXELS**2
 
+# Casts. An unsigned index spares Numba's test for a negative one, so that a loop can be vectorised.
 single, word, index = np.float32, np.uint32, np.uint64
 
 
@@ -42,9 +49,9 @@ def _sample_one(
     along = _lay_out_taps(size, taps, a, b, averaging)
     scratch = np.empty((4, taps * size), word)
     places, weights, red_blue, green = scratch[0], scratch[1], scratch[2], scratch[3]
-    weights.fill(256 // taps)
+    weights.fill(_TOTAL_WEIGHT // taps)
     target, right, bottom = crop.reshape(-1), single(width - 1), single(height - 1)
-    red, blue = word(16 if bgr else 0), word(0 if bgr else 16)
+    red_shift, blue_shift = word(16 if bgr else 0), word(0 if bgr else 16)
 
     for row in range(size):
         x0, y0 = single(x - b * row), single(y + a * row)
@@ -58,7 +65,8 @@ def _sample_one(
                 _place_corners(column, line, width, i, size, places, weights)
         _fetch(pixels, places)
 
-        # Red and blue share one word, sixteen bits each, and the weights sum to 256.
+        # Red and blue are summed in one word, sixteen bits each. Each sum starts at half of the
+        # total weight, so that the final shift rounds.
         for i in range(size):
             red_blue[i], green[i] = 0x00800080, 0x8000
         for tap in range(taps):
@@ -68,9 +76,9 @@ def _sample_one(
                 green[i] += (places[at] & word(0x0000FF00)) * weights[at]
         for i in range(size):
             at = index(3 * (row * size + i))
-            target[at] = red_blue[i] >> word(8) >> red
+            target[at] = red_blue[i] >> word(8) >> red_shift
             target[at + index(1)] = green[i] >> word(16)
-            target[at + index(2)] = red_blue[i] >> word(8) >> blue
+            target[at + index(2)] = red_blue[i] >> word(8) >> blue_shift
 
 
 @kernel
@@ -84,7 +92,7 @@ def _lay_out_taps(size: int, taps: int, a: float, b: float, averaging: bool) -> 
     for tap in range(taps):
         rank = tap - (taps - 1) / 2 if averaging else 0.0
         u, v = rank / taps, rank * _GOLDEN - np.rint(rank * _GOLDEN)
-        rounding = 0.5 if averaging else 1 / 32  # to a pixel, or to a sixteenth of one
+        rounding = 0.5 if averaging else 0.5 / _SUBPIXELS
         for i in range(size):
             along[0, index(tap * size + i)] = a * (u + i) - b * v + rounding
             along[1, index(tap * size + i)] = b * (u + i) + a * v + rounding
@@ -93,7 +101,7 @@ def _lay_out_taps(size: int, taps: int, a: float, b: float, averaging: bool) -> 
 
 @kernel
 def _clamp(value: np.float32, last: np.float32) -> np.float32:
-    """Into 0..last. NaN becomes 0."""
+    """The value, limited to the range from 0 to `last`. NaN becomes 0."""
     value = value if value > single(0) else single(0)
     return value if value < last else last
 
@@ -104,11 +112,13 @@ def _place_corners(
 ) -> None:
     """The four taps of bilinear interpolation."""
     first = 3 * (np.int32(y) * np.int32(width) + np.int32(x))
-    across, down = np.int32(x * single(16)) & 15, np.int32(y * single(16)) & 15
+    across = np.int32(x * single(_SUBPIXELS)) & (_SUBPIXELS - 1)
+    down = np.int32(y * single(_SUBPIXELS)) & (_SUBPIXELS - 1)
     for tap in range(4):
         at, is_right, is_below = index(tap * size + i), tap % 2, tap // 2
         places[at] = first + 3 * (is_right + is_below * width)
-        weights[at] = (across if is_right else 16 - across) * (down if is_below else 16 - down)
+        x_weight = across if is_right else _SUBPIXELS - across
+        weights[at] = x_weight * (down if is_below else _SUBPIXELS - down)
 
 
 @kernel

@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from pifa.aligner import Aligner
 from pifa.arrays import Floats
 from pifa.face import Face
-from pifa.geometry.fitted import projected
 from pifa.geometry.mesh import Mesh
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import fit_similarity
@@ -96,7 +95,8 @@ def view_box(points: Floats, yaw: float, pitch: float) -> Floats:
 
 
 def _in_view(points: Floats, yaw: float, pitch: float) -> Floats:
-    return np.asarray(projected(view_camera(np.eye(4), yaw, pitch)[None, :2], points)[0])
+    homogeneous = np.column_stack([points, np.ones(len(points))])
+    return (homogeneous @ view_camera(np.eye(4), yaw, pitch).T)[:, :2]
 
 
 def _placed(face: Face, depths: Floats, camera: Floats, aligner: Aligner) -> Floats | None:

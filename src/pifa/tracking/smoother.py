@@ -1,77 +1,122 @@
 """Averages a face over time while it only shifts, and lets go as soon as it turns or changes."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from pifa.alignment import Alignment
 from pifa.arrays import Floats
 from pifa.compiled import kernel
+from pifa.geometry.state import Projection
 from pifa.imaging.picture import Picture
 from pifa.sightings import Sighting
 from pifa.tracking.anchor import Anchor
 
 # In seconds.
-_MEMORY, _DRIFT_MEMORY, _KEY_LIFE = 1.2, 0.12, 1.0
-# In sides of the face: any point's surprise beyond these is movement, and not noise.
-_DRIFT, _TWITCH = 0.01, 0.02  # kept up; and at once, as in a blink
+_MEMORY = 1.2  # the time constant of the average, while the face is still
+_DRIFT_MEMORY = 0.12  # that of each point's drift: a few frames, over which noise cancels
+_KEY_FRAME_LIFE = 1.0  # after this the anchor is renewed, as the light may have changed
+
+# A point that strays from the average by more than these shares of the face's side has really
+# moved: by drifting for a few frames, or in one jump, as in a blink.
+_DRIFT_LIMIT, _JUMP_LIMIT = 0.01, 0.02
+# The powers make each limit a soft switch: noise below it has almost no effect.
+_DRIFT_POWER, _JUMP_POWER = 6, 8
+_CHANGED = 0.1  # after more movement than this, the key frame no longer shows the same face
+
+
+class Smoothed(NamedTuple):
+    alignment: Alignment
+    axes: Floats
+    """The mean itself. The alignment's scale and rotation are the nearest true ones."""
 
 
 class Smoother:
-    """It smooths the model's parameters, so that all of a face's fields stay in agreement."""
+    """Smooths one face's state and all its details alike, so that the face's fields agree."""
 
     def __init__(self, sighting: Sighting, picture: Picture, side: float, time: float) -> None:
-        self._state, self._points = _state(sighting), sighting.face.points.copy()
+        # All the means lie in one vector, to be updated in one step. `_means` holds views of it.
+        parts = _averaged_parts(sighting.alignment)
+        self._vector = np.concatenate(list(parts.values()), axis=None)
+        self._means, start = {}, 0
+        for name, part in parts.items():
+            self._means[name] = self._vector[start : start + part.size].reshape(part.shape)
+            start += part.size
+        self._points = sighting.face.points.copy()
         self._drift, self._time, self._frames = np.zeros_like(self._points), time, 1
-        self._anchor = Anchor(picture, _centre(self._points), side, time)
+        self._anchor = Anchor(picture, _centroid(self._points), side, time)
 
-    def update(
-        self, sighting: Sighting, picture: Picture, side: float, time: float
-    ) -> tuple[Floats, Floats, Floats]:
-        """The smoothed projection, coefficients and details."""
-        elapsed, seen = time - self._time, sighting.face.points
-        shift = self._anchor.follow(picture, _centre(seen) - _centre(self._points))
-        self._state[3:8:4] += shift.real, shift.imag
-        recent = 1 - math.exp(-elapsed / _DRIFT_MEMORY)
-        drift, twitch = _surprise(seen, self._points, shift, self._drift, recent)
-        moved = (drift / (_DRIFT * side)) ** 6 + (twitch / (_TWITCH * side)) ** 8
-        self._time, self._frames = time, self._frames + 1
-        gain = max(1 - math.exp(-elapsed / _MEMORY - moved), 1 / self._frames)
-        self._state += gain * (_state(sighting) - self._state)
-        self._points += gain * (seen - self._points)
-        if moved > 0.1 or time - self._anchor.time > _KEY_LIFE:
-            self._anchor = Anchor(picture, _centre(self._points), side, time)
-        state, details = self._state, 8 + len(sighting.coefficients)
-        return state[:8].reshape(2, 4), state[8:details], state[details:].reshape(len(seen), -1)
+    def update(self, sighting: Sighting, picture: Picture, side: float, time: float) -> Smoothed:
+        """Take in the next frame's sighting. The result is valid until the next call."""
+        alignment, seen, means = sighting.alignment, sighting.face.points, self._means
+        elapsed, self._time, self._frames = time - self._time, time, self._frames + 1
+
+        # The averages first go along with the pixels. What then remains is noise or real movement.
+        shift = self._anchor.follow(picture, _centroid(seen) - _centroid(self._points))
+        _shift(means["translation"], shift)
+        _shift(self._points, shift)
+        drift_gain = 1 - math.exp(-elapsed / _DRIFT_MEMORY)
+        drift, jump = _deviations(seen, self._points, self._drift, drift_gain)
+        movement = (drift / (_DRIFT_LIMIT * side)) ** _DRIFT_POWER
+        movement += (jump / (_JUMP_LIMIT * side)) ** _JUMP_POWER
+
+        # Over the first frames, the gain is that of a plain mean.
+        gain = max(1 - math.exp(-elapsed / _MEMORY - movement), 1 / self._frames)
+        latest = np.concatenate(list(_averaged_parts(alignment).values()), axis=None)
+        _approach(self._vector, latest, gain)
+        _approach(self._points.ravel(), seen.ravel(), gain)
+        if movement > _CHANGED or time - self._anchor.time > _KEY_FRAME_LIFE:
+            self._anchor = Anchor(picture, _centroid(self._points), side, time)
+
+        pose = Projection.from_axes(means["axes"], means["translation"])
+        details = {name: means[name] for name in alignment.details}
+        smoothed = Alignment(pose.with_shape(means["coefficients"]), alignment.scores, details)
+        return Smoothed(smoothed, means["axes"])
+
+
+def _averaged_parts(alignment: Alignment) -> dict[str, Floats]:
+    """All but the score, under the names of the outputs."""
+    state = alignment.state
+    pose = {"axes": state.axes, "translation": state.translation}
+    return {**pose, "coefficients": state.coefficients, **alignment.details}
 
 
 @kernel
-def _centre(points: Floats) -> complex:
+def _centroid(points: Floats) -> complex:
     total = 0j
     for i in range(len(points)):
         total += complex(points[i, 0], points[i, 1])
     return total / len(points)
 
 
-def _state(sighting: Sighting) -> Floats:
-    # A logit may be infinite, which no average survives.
-    return np.concatenate([*sighting[1:3], np.maximum(sighting.details, -1e6)], axis=None)
+@kernel
+def _shift(points: Floats, shift: complex) -> None:
+    for i in range(len(points)):
+        points[i, 0] += shift.real
+        points[i, 1] += shift.imag
 
 
 @kernel
-def _surprise(
-    seen: Floats, points: Floats, shift: complex, drift: Floats, recent: float
-) -> tuple[float, float]:
-    """Shift `points`, and add their misses to the running mean, `drift`, in which noise cancels.
+def _approach(means: Floats, latest: Floats, gain: float) -> None:
+    for i in range(len(means)):
+        means[i] += gain * (latest[i] - means[i])
 
-    Returns the longest such mean, and the longest miss.
+
+@kernel
+def _deviations(seen: Floats, means: Floats, drift: Floats, gain: float) -> tuple[float, float]:
+    """Add each point's deviation from its mean to `drift`, their running mean, in place.
+
+    Returns the length of the longest drift, and of the longest deviation.
     """
-    kept_up = at_once = 0.0
-    for i in range(len(points)):
-        mean = miss = 0.0
+    longest_drift = longest_deviation = 0.0
+    for i in range(len(seen)):
+        squared_drift = squared_deviation = 0.0
         for axis in range(2):
-            points[i, axis] += shift.imag if axis else shift.real
-            drift[i, axis] += recent * (seen[i, axis] - points[i, axis] - drift[i, axis])
-            mean += drift[i, axis] ** 2
-            miss += (seen[i, axis] - points[i, axis]) ** 2
-        kept_up, at_once = max(kept_up, mean), max(at_once, miss)
-    return math.sqrt(kept_up), math.sqrt(at_once)
+            deviation = seen[i, axis] - means[i, axis]
+            drift[i, axis] += gain * (deviation - drift[i, axis])
+            squared_drift += drift[i, axis] ** 2
+            squared_deviation += deviation**2
+        longest_drift = max(longest_drift, squared_drift)
+        longest_deviation = max(longest_deviation, squared_deviation)
+    return math.sqrt(longest_drift), math.sqrt(longest_deviation)

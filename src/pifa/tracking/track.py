@@ -1,4 +1,4 @@
-"""Where one person in a video is, and is going."""
+"""Where one person in a video is, and is going. Here x and y are one complex number."""
 
 import math
 from collections.abc import Iterator
@@ -6,84 +6,103 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from pifa.arrays import Floats
+from pifa.geometry.state import FaceState
 from pifa.imaging.picture import Picture
 from pifa.sightings import Sighting
-from pifa.tracking.looks import look_at, unlikeness
+from pifa.tracking.appearance import appearance_at, correlation_distance
 from pifa.tracking.smoother import Smoother
 
+MAX_COST = 1.0
+"""A track and an observation whose match costs this much are of different people."""
+
 # In seconds.
-_SPEED_MEMORY = 0.06
-_LONG_MEMORY = 0.8  # of a course and a look: the last frames before an occlusion distort both
-_COASTING = 0.2  # how long a face is taken to keep its speed
+_VELOCITY_MEMORY = 0.06  # about two frames
+_LONG_MEMORY = 0.8  # for course and appearance, which the last frames before an occlusion distort
+_COASTING = 0.2  # how long an unseen face is taken to keep its velocity
 
-_SURVIVES_CUT = 0.2  # after a cut, only a head that looks this much the same is the same
+_HEAD_PER_FACE = 1.4  # the appearance takes in the hair too, which tells people apart best
+_SAME_AFTER_CUT = 0.2  # after a cut, a head must look at least this alike to be the same one
+
+# How far a face may be from where it is expected, in its own sides: a base, and more for each
+# second that it has been unseen, up to a limit in seconds.
+_REACH, _REACH_PER_SECOND, _REACH_GROWS_FOR = 1.5, 3, 1
+
+# A match's cost is its distance over the reach, plus these times the log of the change in size
+# and the difference in appearance.
+_SIZE_WEIGHT, _APPEARANCE_WEIGHT = 0.7, 0.8
+# A face that comes out from behind something looks odd at first, so its appearance counts less and
+# its whole cost is scaled down. The offset lets those who stayed in view be matched first.
+_RETURN_APPEARANCE_WEIGHT, _RETURN_SCALE, _RETURN_OFFSET = 0.6, 0.6, 0.3
+_FURTHEST = 1.2  # reaches: beyond this, distance alone puts either cost over `MAX_COST`
 
 
-class Place:
-    """Where a sighting is, and what the head looks like there."""
+class Observation:
+    """A sighting in one frame, with what the tracks are compared with."""
 
-    __slots__ = "centre", "look", "side", "sighting"
+    __slots__ = "appearance", "centre", "side", "sighting", "state"
 
     def __init__(self, sighting: Sighting, picture: Picture) -> None:
         x0, y0, x1, y1 = sighting.face.box.tolist()
-        self.sighting, self.side = sighting, max(x1 - x0, y1 - y0)
-        self.centre = complex(*sighting.projection[:, 3].tolist())
-        self.look: Floats = look_at(picture, (x0 + x1) / 2, (y0 + y1) / 2, 1.4 * self.side)
+        self.sighting, self.state = sighting, sighting.alignment.state
+        self.side: float = max(x1 - x0, y1 - y0)
+        ((x, y),) = self.state.translation.tolist()
+        self.centre = complex(x, y)
+        head_side = _HEAD_PER_FACE * self.side
+        self.appearance = appearance_at(picture, (x0 + x1) / 2, (y0 + y1) / 2, head_side)
 
 
 class Track:
-    def __init__(self, identity: int, place: Place, time: float) -> None:
-        self.id, self.place, self.time = identity, place, time
-        self.velocity: complex = 0j
-        """In pixels a second, with x and y as one complex number."""
-        self.in_view, self.cut_off, self.frames = True, False, 1
+    """One person, from the frame in which they are first seen until they are forgotten."""
+
+    def __init__(self, identity: int, first: Observation, time: float) -> None:
+        self.id, self.latest, self.time = identity, first, time
+        self.in_view, self.cut_since_seen, self.frames = True, False, 1
         self.smoother: Smoother | None = None
-        self._course, self._usual_look = 0j, place.look.copy()
+        # In pixels a second: the velocity of the last frames, and its mean over a longer time.
+        self._velocity, self._course = 0j, 0j
+        self._usual_appearance = first.appearance.copy()
 
-    def shift(self, time: float) -> complex:
-        """How far it should have moved since it was last seen."""
-        return self.velocity * min(time - self.time, _COASTING)
+    def expected_state(self, time: float) -> FaceState:
+        """Its latest state, moved to where it should be by now."""
+        shift = self._expected_shift(time)
+        return self.latest.state.shifted((shift.real, shift.imag))
 
-    def expected(self, time: float) -> Floats:
-        """The projection."""
-        projection, shift = self.place.sighting.projection.copy(), self.shift(time)
-        projection[:, 3] += shift.real, shift.imag
-        return projection
-
-    def mismatches(
-        self, places: list[Place], centres: NDArray[np.complex128], time: float
+    def costs(
+        self, observations: list[Observation], centres: NDArray[np.complex128], time: float
     ) -> Iterator[tuple[float, int]]:
-        """For the places within reach, with their index. The longer unseen, the further that is."""
-        own, unseen = self.place, 0 if self.in_view else time - self.time
-        # They may have kept their last speed or their course, or slowed down.
-        ways = self.shift(time), self.velocity * unseen, self._course * unseen
-        reach = own.side * (1.5 + 3 * min(unseen, 1))
-        # Beyond 1.2 times the reach, no mismatch is under 1.
-        near = np.abs(centres - own.centre) < 1.2 * reach + max(map(abs, ways))
-        for i in near.nonzero()[0].tolist():
-            apart = min(abs(own.centre + way - places[i].centre) for way in ways)
-            yield self._mismatch(places[i], apart / reach), i
+        """The cost of matching each observation that is within reach, with its index."""
+        latest, unseen = self.latest, 0 if self.in_view else time - self.time
+        # While unseen, the person may have slowed down, or kept their velocity or their course.
+        shifts = self._expected_shift(time), self._velocity * unseen, self._course * unseen
+        reach = latest.side * (_REACH + _REACH_PER_SECOND * min(unseen, _REACH_GROWS_FOR))
+        near = np.abs(centres - latest.centre) < _FURTHEST * reach + max(map(abs, shifts))
+        for i in np.flatnonzero(near).tolist():
+            distance = min(abs(latest.centre + shift - observations[i].centre) for shift in shifts)
+            yield self._cost(observations[i], distance / reach), i
 
-    def _mismatch(self, place: Place, far: float) -> float:
-        """Under 1 if this could be the same person."""
-        own = self.place
-        growth = abs(math.log(place.side / own.side))
-        unlike = min(unlikeness(look, place.look) for look in (own.look, self._usual_look))
-        if self.cut_off and unlike > _SURVIVES_CUT:
-            return math.inf
-        if self.in_view:
-            return far + 0.7 * growth + 0.8 * unlike
-        # One who comes out from behind something looks odd at first, and goes after those in view.
-        return 0.3 + 0.6 * (far + 0.7 * growth + 0.6 * unlike)
-
-    def see(self, place: Place, time: float) -> None:
+    def see(self, observation: Observation, time: float) -> None:
+        """Go on with the observation that it was matched with."""
         self.frames += 1
         if elapsed := time - self.time:
-            recent = 1 - math.exp(-elapsed / _SPEED_MEMORY)
-            velocity = (place.centre - self.place.centre) / elapsed
-            lasting = max(1 - math.exp(-elapsed / _LONG_MEMORY), 1 / (self.frames - 1))
-            self.velocity += recent * (velocity - self.velocity)
-            self._course += lasting * (velocity - self._course)
-            self._usual_look += lasting * (place.look - self._usual_look)
-        self.place, self.time, self.in_view, self.cut_off = place, time, True, False
+            velocity = (observation.centre - self.latest.centre) / elapsed
+            quick_gain = 1 - math.exp(-elapsed / _VELOCITY_MEMORY)
+            slow_gain = max(1 - math.exp(-elapsed / _LONG_MEMORY), 1 / (self.frames - 1))
+            self._velocity += quick_gain * (velocity - self._velocity)
+            self._course += slow_gain * (velocity - self._course)
+            self._usual_appearance += slow_gain * (observation.appearance - self._usual_appearance)
+        self.latest, self.time, self.in_view, self.cut_since_seen = observation, time, True, False
+
+    def _expected_shift(self, time: float) -> complex:
+        return self._velocity * min(time - self.time, _COASTING)
+
+    def _cost(self, observation: Observation, distance: float) -> float:
+        difference = min(
+            correlation_distance(self.latest.appearance, observation.appearance),
+            correlation_distance(self._usual_appearance, observation.appearance),
+        )
+        if self.cut_since_seen and difference > _SAME_AFTER_CUT:
+            return math.inf
+        cost = distance + _SIZE_WEIGHT * abs(math.log(observation.side / self.latest.side))
+        if self.in_view:
+            return cost + _APPEARANCE_WEIGHT * difference
+        return _RETURN_OFFSET + _RETURN_SCALE * (cost + _RETURN_APPEARANCE_WEIGHT * difference)

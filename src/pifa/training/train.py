@@ -10,11 +10,9 @@ import numpy as np
 from pifa.arrays import Flags, Integers
 from pifa.asm.asm import Asm
 from pifa.cascade.cascade import Cascade
-from pifa.detection.detector import Detector
 from pifa.errors import ModelError, OptionError
 from pifa.evaluation.measuring import measure
 from pifa.geometry.scheme import BUILT_IN, Scheme
-from pifa.geometry.windows import FRAME
 from pifa.model import Model, unpack_shapes
 from pifa.models import OPEN_MODEL, find_model
 from pifa.readers.labels import Data, read_labels
@@ -92,7 +90,7 @@ def train(
         labels, with_modes_of(preset, layout), teacher, progress, rng
     )
     labels = labels.take(kept)
-    if start is not None and len(layout.model.normals) > FRAME:
+    if start is not None and layout.model.tracked > layout.model.landmarks:
         faces = guided(faces, labels, layout, base.cascade)
     held = _held_out(faces.photos, validation, rng)
     learned = faces.take(np.flatnonzero(~held))
@@ -119,8 +117,10 @@ def train(
     parts = {"starting weights": base.card} if start is not None else {}
     parts |= {"shape model": shape_card or teacher.card, "detector": finder.card}
     card = model_card(Path(source).name, len(learned.images), settings._asdict(), parts)
-    own = finder.detector if start is not None else Detector(finder.detector.network, _THRESHOLD)
-    model = Model(layout.scheme, core, own, card)
+    its_detector = (
+        finder.detector if start is not None else finder.detector.for_new_aligner(_THRESHOLD)
+    )
+    model = Model(layout.scheme, core, its_detector, card)
     if held.any():
         report = measure(model, labels.take(np.flatnonzero(held)), search=False).report
         model.card["measured"] = {"validation": report.rounded()}
@@ -133,15 +133,15 @@ def _model(source: Source | Model) -> Model:
 
 def _own_shapes(source: Source) -> tuple[Layout, dict[str, Any]]:
     with blaming_model(path := find_model(source)):
-        scheme, model, card = unpack_shapes(read_archive(path))
-    return Layout(scheme, model), card
+        stored = unpack_shapes(read_archive(path))
+    return Layout(stored.scheme, stored.shape_model), stored.card
 
 
 def _layout(labels: Labels, given: Scheme | None, base: Model, teacher: Model) -> Layout:
-    model, theirs = base.shape_model, teacher.shape_model.basis[:, :FRAME]
+    model, theirs = base.shape_model, teacher.shape_model.basis[:, teacher.shape_model.built_in]
     if base is not teacher and given in (None, base.scheme) and suits(model, labels):
         return Layout(base.scheme, model)
-    framing = model.basis[:, : len(model.normals)][:, -FRAME:]
+    framing = model.basis[:, model.built_in]
     if framing.shape != theirs.shape or not np.allclose(framing, theirs, atol=1e-3):
         raise ModelError("the model to fine-tune has a shape model of its own, of other points")
     return find_layout(labels, given, teacher)

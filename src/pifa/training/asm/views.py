@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import logit
 
 from pifa.arrays import Flags, Floats, Integers, Pixels
-from pifa.asm.asm import Asm, plane_axes, seen_points
-from pifa.asm.haar import PLANES, REACH, REGION, planes_of
-from pifa.asm.views import FACE, FRONTAL, RANGES, Views
-from pifa.geometry.contour import contours, sliding_points
-from pifa.geometry.fitted import fitted_coefficients, fitted_rotations, fitted_yaws, upright_windows
+from pifa.asm.asm import Asm
+from pifa.asm.haar import PLANES, REACH, REGION, plane_axes, planes_of
+from pifa.asm.views import FACE_SIDE, FRONTAL, RANGES, Views, seen_points
+from pifa.geometry.contour import sliding_points
 from pifa.geometry.fitting import tracked_labelling
 from pifa.geometry.shape_model import ShapeModel, farthest_points
 from pifa.geometry.windows import face_boxes
@@ -69,7 +68,7 @@ def train_asm(
     mirror, model, rng = layout.mirror, layout.model, np.random.default_rng(seed)
     if mirror is not None:
         faces = faces.with_mirror_images(mirror)
-    yaws = fitted_yaws(faces.projections)
+    yaws = faces.projection.yaw
     middles, reaches = RANGES.mean(axis=1), np.ptp(RANGES, axis=1) / 2 + _MARGIN
     members = np.abs(yaws.clip(-90, 90)[:, None] - middles) <= reaches
     counts = members.sum(axis=0)
@@ -81,7 +80,7 @@ def train_asm(
     trained = [_view(model, faces.take(np.flatnonzero(members[:, view]))) for view in stored]
     owners, stumps, bias, sizes = _classifiers(trained, model, seed, checkpoint, progress)
 
-    flipped, same = sources != known, np.arange(len(model.normals))
+    flipped, same = sources != known, np.arange(model.tracked)
     order = np.array([mirror if flips else same for flips in flipped])
     signs = np.where(flipped[:, None], (-1, 1), 1)
     turned = [*zip((trained[i] for i in sets), order, signs, strict=True)]
@@ -105,34 +104,33 @@ def train_asm(
 
 def _view(model: ShapeModel, faces: Faces) -> _View:
     """Procrustes analysis and PCA in 2D. A point without a label takes the 3D fit's place."""
-    count, labelling = len(model.paths), tracked_labelling(model)
+    count, labelling = model.landmarks, tracked_labelling(model)
     tracked = model._replace(paths=labelling.paths, contour_offsets=labelling.offsets)
-    shapes = contours(tracked, faces.projections, fitted_coefficients(model, faces.shapes))
+    state = faces.projection.with_shape(model.coefficients_of(faces.shapes))
+    shapes = state.contour_points(tracked)
     np.copyto(shapes[:, :count], faces.contour_points, where=np.isfinite(faces.contour_points))
     centred = (shapes - shapes.mean(axis=1, keepdims=True)) @ (1, 1j)
-    upright = centred / (upright_windows(faces.projections)[:, 2:] @ (1, 1j))[:, None]
+    upright = centred / (state.upright_windows()[:, 2:] @ (1, 1j))[:, None]
     mean = upright.mean(axis=0)
     aligned = upright * (np.vdot(mean, mean) / (upright @ mean.conj()))[:, None]
     left = (aligned - mean).view(np.float64)
     variances, modes = np.linalg.eigh(left.T @ left / len(left))
     basis = (modes * np.sqrt(variances.clip(0))).T[: -_MODES - 1 : -1].reshape(_MODES, -1, 2)
-    seen = seen_points(
-        model, sliding_points(labelling.paths), fitted_rotations(faces.projections)[:, 2]
-    )
+    seen = seen_points(model, sliding_points(labelling.paths), state.line_of_sight)
     return _View(faces, shapes, seen, np.column_stack([mean.real, mean.imag]), basis)
 
 
 def _classifiers(
     views: list[_View], model: ShapeModel, seed: int, checkpoint: Path | None, progress: Progress
 ) -> tuple[Integers, Integers, Floats, Integers]:
-    tracked, most = len(model.normals), max(level.points for level in _LEVELS)
+    tracked, most = model.tracked, max(level.points for level in _LEVELS)
     shape = len(_LEVELS), len(views)
     owners, bias = np.full((*shape, tracked), -1), np.zeros((*shape, most))
     stumps, done = np.zeros((*shape, most, _STUMPS, 4), np.int16), np.zeros(shape, bool)
     if checkpoint and checkpoint.exists():
         with resuming(checkpoint), np.load(checkpoint) as file:
             owners, stumps, bias, done = file.values()
-    reach = max(np.abs(view.mean).max() for view in views) / FACE
+    reach = max(np.abs(view.mean).max() for view in views) / FACE_SIDE
     sizes = np.array([round(2 * reach * level.face) + REGION for level in _LEVELS])
     for at in zip(*np.nonzero(~done), strict=True):
         level, view, rng = _LEVELS[at[0]], views[at[1]], np.random.default_rng([seed, *at])
@@ -167,7 +165,7 @@ def _crops(
         @ mean.conj()
         / np.vdot(mean, mean)
         * np.exp(errors)
-        * FACE
+        * FACE_SIDE
         * size
         / level.face
     )
@@ -177,9 +175,8 @@ def _crops(
     windows = np.column_stack([centres, edges.real, edges.imag])
     planes = np.empty((len(chosen), PLANES, size, size), np.uint8)
     for i, (face, window) in enumerate(zip(chosen, windows, strict=True)):
-        planes[i] = planes_of(
-            *Picture.of(np.ascontiguousarray(view.faces.images[face])), window, size, False
-        )
+        picture = Picture.of(np.ascontiguousarray(view.faces.images[face]))
+        planes[i] = planes_of(picture.pixels, picture.bgr, window, size, False)
     axes = np.array([plane_axes(window, size, False)[0] for window in windows])
     return planes, (shapes - centres[:, None]) @ axes + size / 2, view.seen[chosen]
 
@@ -209,9 +206,10 @@ def _scoring(
     boxes = jittered(boxes, np.full(len(boxes), 0.7), rng)
     pictures = (Picture.of(np.ascontiguousarray(image)) for image in faces.images + tiles)
     found = [asm.align(picture, box[None]) for picture, box in zip(pictures, boxes, strict=True)]
-    points = np.concatenate([estimate.points for estimate, _, _ in found[: len(faces.images)]])
+    of_faces = found[: len(faces.images)]
+    points = np.concatenate([alignment.state.points(asm.shape_model) for alignment in of_faces])
     right = np.r_[relative_errors(points, faces.points) < FAILURE, np.zeros(len(tiles), bool)]
-    scores = np.concatenate([update.scores for _, update, _ in found])
+    scores = np.concatenate([alignment.scores for alignment in found])
     return calibrate_score(
         (logit(scores) - _TYPICAL_SCORING[1]) / _TYPICAL_SCORING[0], np.where(right, 1, -1)
     )

@@ -49,7 +49,7 @@ def find_faults(
     swapped = ~unfit_faces(model, fit_faces(labelling, labels.points[unfit][:, scheme.mirror]))
     faults = {}
     for i, is_swapped in zip(unfit.tolist(), swapped, strict=True):
-        if np.isnan(fit.projections[i]).any():
+        if not fit.state.known[i]:
             faults[i] = _TOO_FEW
         else:
             faults[i] = "left and right are swapped" if is_swapped else "no face fits its points"

@@ -1,12 +1,13 @@
 """Turn 2D labels into the 3D ones that a cascade learns from."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Floats, Integers, Pixels, joined
-from pifa.geometry.fitted import fitted_rotations, projected
+from pifa.arrays import Floats, Integers, Pixels
 from pifa.geometry.fitting import Fit, Labelling, fit_faces
+from pifa.geometry.state import Projection
 
 _RAYLEIGH_MEDIAN = 1.177  # the median length of a 2D error of unit deviation
 _NOISE_INFLATION = 1.5  # a fit absorbs part of the noise, and neighbouring labels err together
@@ -17,8 +18,8 @@ class Faces(NamedTuple):
 
     images: list[Pixels]
     """RGB, each holding little more than its face."""
-    projections: Floats
-    """(n,2,4), fitted to the labels."""
+    projection: Projection
+    """The poses, fitted to the labels."""
     shapes: Floats
     """(n,T,3), fitted to the labels."""
     contour_points: Floats
@@ -35,29 +36,51 @@ class Faces(NamedTuple):
     @property
     def points(self) -> Floats:
         """(n,T,2): the fitted shapes in their images."""
-        return projected(self.projections, self.shapes)
+        return self.projection.project(self.shapes)
+
+    def labels(self) -> dict[str, Any]:
+        """Every field but the images, by name. Each is indexed by face."""
+        return {name: field for name, field in self._asdict().items() if name != "images"}
 
     def take(self, chosen: Integers) -> "Faces":
-        images = [self.images[i] for i in chosen]
-        return Faces._make([images, *(field[chosen] for field in self[1:])])
+        labels = {name: field[chosen] for name, field in self.labels().items()}
+        return Faces(images=[self.images[i] for i in chosen], **labels)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Faces"]) -> "Faces":
+        arrays = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in Faces._fields
+            if name not in ("images", "projection")
+        }
+        return Faces(
+            images=[image for part in parts for image in part.images],
+            projection=Projection.concatenate([part.projection for part in parts]),
+            **arrays,
+        )
 
     def mirrored(self, mirror: Integers, widths: Floats) -> "Faces":
         """The labels on mirrored images of these widths. `mirror` pairs the tracked points."""
-        own, edges = mirror[: self.turned.shape[1]], widths - 1
-        projections = self.projections * [[1, -1, -1, -1], [-1, 1, 1, 1]]
-        projections[:, 0, 3] += edges
-        contour, boxes = self.contour_points[:, own], self.boxes[:, [2, 1, 0, 3]]
+        twins, edges = mirror[: self.turned.shape[1]], widths - 1
+        contour, boxes = self.contour_points[:, twins], self.boxes[:, [2, 1, 0, 3]]
         contour[..., 0] = edges[:, None] - contour[..., 0]
         boxes[:, ::2] = edges[:, None] - boxes[:, ::2]
-        shapes = self.shapes[:, mirror] * (-1, 1, 1)
-        flags = (self.turned[:, own], self.covered[:, own])
-        return Faces(self.images, projections, shapes, contour, *flags, boxes, self.photos)
+        return Faces(
+            images=self.images,
+            projection=self.projection.mirrored(widths),
+            shapes=self.shapes[:, mirror] * (-1, 1, 1),
+            contour_points=contour,
+            turned=self.turned[:, twins],
+            covered=self.covered[:, twins],
+            boxes=boxes,
+            photos=self.photos,
+        )
 
     def with_mirror_images(self, mirror: Integers) -> "Faces":
         """The added images are views, and not contiguous."""
         twins = self.mirrored(mirror, np.array([image.shape[1] for image in self.images]))
-        images = self.images + [image[:, ::-1] for image in self.images]
-        return Faces._make([images, *joined(self[1:], twins[1:])])
+        flipped = [image[:, ::-1] for image in self.images]
+        return Faces.concatenate([self, twins._replace(images=flipped)])
 
 
 def calibrate(
@@ -68,9 +91,10 @@ def calibrate(
     Offsets could also turn or scale the whole head. `trusted` (L,3) weighs the coordinates in
     which labelling and model are taken to agree on average.
     """
-    fit = None
+    state = None
     for _ in range(rounds):
-        fit = fit_faces(labelling, labels, fit)
+        fit = fit_faces(labelling, labels, state)
+        state = fit.state
         offsets = labelling.offsets + _mean_offsets(fit, labelling.noise)
         offsets = (offsets + offsets[mirror] * (-1, 1, 1)) / 2
         offsets -= _rigid_part(offsets, labelling.mean[labelling.paths[:, 0]], trusted)
@@ -83,7 +107,7 @@ def calibrate(
 
 def _mean_offsets(fit: Fit, noise: Floats) -> Floats:
     """(L,3): the move of each point in the head that best explains its residuals."""
-    axes = np.nan_to_num(fitted_rotations(fit.projections)[:, :2])
+    axes = np.nan_to_num(fit.state.rotation[:, :2])
     weights = np.nan_to_num(1 / (1 + (fit.residuals**2).sum(axis=2) / (2.5 * noise) ** 2))
     curvature = np.einsum("nl,nij->lij", weights, axes.transpose(0, 2, 1) @ axes) + np.eye(3)
     gradient = np.einsum("nl,nli->li", weights, np.nan_to_num(fit.residuals) @ axes)

@@ -9,9 +9,10 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.errors import DataError
 from pifa.geometry.fitting import best_labelling, fit_faces, labelling_of, unfit_faces
-from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.geometry.scheme import BUILT_IN, BUILT_IN_COUNT, Scheme
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, square_boxes
+from pifa.geometry.state import FaceState
+from pifa.geometry.windows import box_centres, box_sides, face_boxes, square_boxes
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.labels.labels import Labels
@@ -44,7 +45,7 @@ class Layout(NamedTuple):
     def mirror(self) -> Integers | None:
         """(T,): each tracked point's twin. None where a mirrored face has other points."""
         count, mirror = len(self.scheme), self.scheme.mirror
-        if len(self.model.normals) > count:
+        if self.model.tracked > count:
             mirror = np.r_[mirror, count + Scheme.built_in(BUILT_IN).mirror]
         return mirror if is_symmetric(self.model.mean[: len(mirror)], mirror) else None
 
@@ -59,12 +60,12 @@ def find_layout(labels: Labels, scheme: Scheme | None, teacher: Model) -> Layout
 
     known = dict(scheme.matches) if scheme else {}
     if len(known) >= _LEAST_MATCHES:
-        matched = np.full((len(sample), FRAME, 2), np.nan)
+        matched = np.full((len(sample), BUILT_IN_COUNT, 2), np.nan)
         matched[:, [*known.values()]] = sample.points[:, [*known]]
-        projections, coefficients, _ = fit_faces(labelling_of(built_in), matched)
+        state = fit_faces(labelling_of(built_in), matched).state
     else:
-        projections, coefficients = _find_faces(sample, teacher)
-    found = np.isfinite(projections[:, 0, 0])
+        state = _find_faces(sample, teacher)
+    found = state.known
     names = scheme.names if scheme else labels.names or tuple(map(str, range(count)))
     seen = np.isfinite(sample.points[found, :, 0]).sum(axis=0)
     if found.sum() < _LEAST_SEEN:
@@ -77,9 +78,7 @@ def find_layout(labels: Labels, scheme: Scheme | None, teacher: Model) -> Layout
             f"point {names[seen.argmin()]} is labelled on only {seen.min()} usable faces"
         )
 
-    placement = place_points(
-        built_in, projections[found], coefficients[found], sample.points[found], known
-    )
+    placement = place_points(built_in, state[found], sample.points[found], known)
     _check_placement(placement, known, names, teacher.scheme)
     places = built_in.mean[placement.anchors] + placement.offsets
     mirror = scheme.mirror if scheme and scheme.mirror_pairs else infer_mirror(places)
@@ -119,7 +118,7 @@ def _check_placement(
 
 def suits(model: ShapeModel, labels: Labels) -> bool:
     """Whether the labels are of this model's points, in its order."""
-    if labels.points.shape[1] != len(model.paths):
+    if labels.points.shape[1] != model.landmarks:
         return False
     points = labels.points[:: len(labels) // 100 + 1]
     fit = fit_faces(best_labelling(model, points), points)
@@ -147,19 +146,18 @@ def _sample(points: Floats) -> Integers:
     )
 
 
-def _find_faces(labels: Labels, teacher: Model) -> tuple[Floats, Floats]:
-    """The teacher's projection and coefficients for each face, or NaN."""
-    projections = np.full((len(labels), 2, 4), np.nan)
-    coefficients = np.full((len(labels), len(teacher.shape_model.basis)), np.nan)
+def _find_faces(labels: Labels, teacher: Model) -> FaceState:
+    """The state that the teacher finds for each face, or NaN."""
+    state = FaceState.unknown(len(labels), teacher.shape_model.modes)
     for pixels, faces in labels.photos():
         for i in faces:
             points = labels.points[i, np.isfinite(labels.points[i, :, 0])]
-            if len(points) and (found := _find_face(pixels, points, teacher)):
-                projections[i], coefficients[i] = found
-    return projections, coefficients
+            if len(points) and (found := _find_face(pixels, points, teacher)) is not None:
+                state[i] = found
+    return state
 
 
-def _find_face(pixels: Pixels, points: Floats, teacher: Model) -> tuple[Floats, Floats] | None:
+def _find_face(pixels: Pixels, points: Floats, teacher: Model) -> FaceState | None:
     """The points may span the face, or only a part of it."""
     picture, cascade = Picture.of(pixels), teacher.cascade
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
@@ -167,9 +165,9 @@ def _find_face(pixels: Pixels, points: Floats, teacher: Model) -> tuple[Floats, 
     guesses = square_boxes(centre, side * np.array([1, 2.0]))
     boxes = np.concatenate([guesses, teacher.detector(picture, max(side * 0.7, 30)).boxes[:30]])
     for _ in range(2):
-        estimate, update, _ = cascade.run(picture, cascade.start(boxes))
-        boxes = face_boxes(estimate.points)
+        alignment = cascade.align(picture, boxes)
+        boxes = face_boxes(alignment.state.points(cascade.shape_model))
     sides, apart = box_sides(boxes), np.abs(box_centres(boxes) - centre).max(axis=1)
-    scores = update.scores * (apart < 0.6 * sides) * (sides > 0.5 * side)
-    best = scores.argmax()
-    return (estimate.projections[best], estimate.coefficients[best]) if scores[best] > 0.5 else None
+    scores = alignment.scores * (apart < 0.6 * sides) * (sides > 0.5 * side)
+    best = int(scores.argmax())
+    return alignment.state[best] if scores[best] > 0.5 else None

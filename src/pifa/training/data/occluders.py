@@ -3,11 +3,12 @@
 import numpy as np
 
 from pifa.arrays import Flags, Floats, Pixels
-from pifa.geometry.windows import FRAME
+from pifa.geometry.scheme import built_in_indices
+from pifa.geometry.shape_model import built_in_part
 from pifa.training.data import augment
 
-# Of the built-in points.
-_NOSE, _CHIN, _CHEEKS = 29, 8, (2, 14)
+# The points that a mask is laid over: the nose, the chin and the two cheeks.
+_UNDER_MASK = list(built_in_indices("nose_bridge_3 chin *_jaw_3"))
 _USUAL = np.array([(0, 0), (0, 0.36), (-0.28, 0.05), (0.28, 0.05)])  # where they are in a portrait
 _CLOTHS = np.array([(235, 235, 240), (160, 200, 230), (25, 25, 32), (110, 110, 110)])
 
@@ -65,7 +66,7 @@ def _hand(place: Floats, rng: np.random.Generator) -> list[Floats]:
 
 def _mask(tracked: Floats | None, rng: np.random.Generator) -> list[Floats]:
     """From cheek to cheek and below the chin, with a peak on the nose."""
-    nose, chin, *cheeks = _USUAL if tracked is None else tracked[-FRAME:][[_NOSE, _CHIN, *_CHEEKS]]
+    nose, chin, *cheeks = _USUAL if tracked is None else built_in_part(tracked)[_UNDER_MASK]
     top, bottom = nose[1] + rng.uniform(-0.03, 0.14), chin[1] + 0.03
     across = [nose[0], chin[0], *(cheek[0] for cheek in cheeks)]
     centre, wide = (min(across) + max(across)) / 2, np.ptp(across) / 2 * rng.uniform(0.85, 1.1)

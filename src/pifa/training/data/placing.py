@@ -4,16 +4,15 @@ Each point follows one built-in point, its anchor, at a fixed offset. Faces of k
 offset from several sides, and the skin settles what depth they leave open.
 """
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pifa.arrays import Flags, Floats, Integers
-from pifa.geometry.contour import contours, sliding_points
-from pifa.geometry.fitted import fitted_rotations, fitted_shapes, projected
+from pifa.geometry.contour import sliding_points
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.state import FaceState
 from pifa.geometry.surface import nearest_normals, surface
 
 SAME_POINT = 5.0  # mm between two points that count as one
@@ -44,20 +43,18 @@ class Placement(NamedTuple):
 
 def place_points(
     model: ShapeModel,
-    projections: Floats,
-    coefficients: Floats,
+    state: FaceState,
     labels: Floats,
     known: dict[int, int],
 ) -> Placement:
     """Place (n,N,2) labels on faces of this pose and shape. `known` gives some points' anchors."""
-    count, jaw = len(model.paths), np.flatnonzero(sliding_points(model.paths))
-    fixed = projected(projections, fitted_shapes(model, coefficients))
+    count, jaw = model.landmarks, np.flatnonzero(sliding_points(model.paths))
+    fixed = state.points(model)
     bare = model._replace(contour_offsets=np.zeros((count, 3)))
     # The candidates: each point on the outline, and then each point as it is fixed on the head.
-    seen = np.hstack([contours(bare, projections, coefficients)[:, jaw], fixed])
+    seen = np.hstack([state.contour_points(bare)[:, jaw], fixed])
     anchors = np.r_[jaw, np.arange(count)]
-    scales = np.linalg.norm(projections[:, 0, :3], axis=1)
-    axes = fitted_rotations(projections)[:, :2]
+    scales, axes = state.scale, state.rotation[:, :2]
 
     rows = []
     for point in range(labels.shape[1]):
@@ -100,8 +97,8 @@ def symmetric(
     placement: Placement, model: ShapeModel, mirror: Integers, own: Integers
 ) -> Placement:
     """Each point as its twin's mirror image. `mirror` pairs the model's points, `own` these."""
-    anchors, sliding, offsets, noise = copy.deepcopy(placement)
-    places = model.mean[anchors] + offsets
+    anchors, sliding, noise = placement.anchors.copy(), placement.sliding.copy(), placement.noise
+    places = model.mean[anchors] + placement.offsets
     places = (places + places[own] * (-1, 1, 1)) / 2
     for point, twin in enumerate(own):
         if point < twin:
@@ -133,14 +130,14 @@ def is_symmetric(places: Floats, mirror: Integers) -> bool:
 
 def extended_model(model: ShapeModel, placement: Placement) -> ShapeModel:
     """A model of the placed points, followed by the built-in model's own."""
-    anchors, sliding, offsets, _ = placement
+    anchors, sliding, offsets = placement.anchors, placement.sliding, placement.offsets
     count, places = len(anchors), model.mean[anchors] + offsets
     near = np.linalg.norm(offsets, axis=1, keepdims=True) < SAME_POINT
     normals = np.where(near, model.normals[anchors], nearest_normals(places))
     return ShapeModel(
-        np.concatenate([places, model.mean]),
-        np.hstack([model.basis[:, anchors], model.basis]),
-        np.concatenate([normals, model.normals]),
-        np.where(sliding[:, None], count + model.paths[anchors], np.arange(count)[:, None]),
-        offsets * sliding[:, None],
+        mean=np.concatenate([places, model.mean]),
+        basis=np.hstack([model.basis[:, anchors], model.basis]),
+        normals=np.concatenate([normals, model.normals]),
+        paths=np.where(sliding[:, None], count + model.paths[anchors], np.arange(count)[:, None]),
+        contour_offsets=offsets * sliding[:, None],
     ).checked(count)

@@ -8,11 +8,11 @@ import numpy as np
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.geometry.contour import sliding_points
-from pifa.geometry.fitted import fitted_coefficients, fitted_shapes
-from pifa.geometry.fitting import Fit, best_labelling, fit_faces, with_frame
-from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.fitting import best_labelling, fit_faces, with_built_in
+from pifa.geometry.shape_model import ShapeModel, built_in_part
+from pifa.geometry.state import Projection
 from pifa.geometry.visibility import turned_logits
-from pifa.geometry.windows import FRAME, box_centres, box_sides, face_boxes, near_boxes
+from pifa.geometry.windows import box_centres, box_sides, face_boxes, near_boxes
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.labels.labels import Labels
@@ -46,27 +46,27 @@ def prepare(
     labels: Labels, layout: Layout, teacher: Model, progress: Progress, rng: np.random.Generator
 ) -> Prepared:
     """Fit the labels (Eq. 5), leave out those that are wrong, and cut the faces out."""
-    scheme, model, _ = layout
+    scheme, model = layout.scheme, layout.model
     labelling = best_labelling(model, labels.points, layout.noise)
     progress("Fitting the labels", 0, None)
     fit = fit_faces(labelling, labels.points)
     faults = find_faults(labels, scheme, model, labelling, fit)
-    shapes = fitted_shapes(model, fit.coefficients)
-    turned, covered = _hidden(model, fit.projections, shapes, labels)
+    projection, shapes = fit.state.projection, model.shapes(fit.state.coefficients)
+    turned, covered = _hidden(model, projection, shapes, labels)
     groups = {group: i for i, group in enumerate(dict.fromkeys(labels.groups))}
     photos = np.array([groups[group] for group in labels.groups])
-    faces = Faces([], fit.projections, shapes, labels.points, turned, covered, labels.boxes, photos)
 
-    boxes, windows = face_boxes(faces.points), np.zeros((len(labels), 3))
+    boxes = face_boxes(projection.project(shapes))
+    corners, zooms = np.zeros((len(labels), 2)), np.zeros(len(labels))
     images, tiles = [np.empty((0, 0, 3), np.uint8)] * len(labels), []
-    for done, (pixels, own) in enumerate(labels.photos()):
+    for done, (pixels, in_photo) in enumerate(labels.photos()):
         progress("Reading the photos", done / len(labels), None)
-        for i in set(own) - faults.keys():
+        for i in set(in_photo) - faults.keys():
             if cause := _misplaced(boxes[i], pixels):
                 faults[i] = cause
             else:
-                images[i], windows[i] = _cut(pixels, boxes[i])
-        tiles += _non_faces(pixels, boxes[own], rng.poisson(_NON_FACES / len(labels)), rng)
+                images[i], corners[i], zooms[i] = _cut(pixels, boxes[i])
+        tiles += _non_faces(pixels, boxes[in_photo], rng.poisson(_NON_FACES / len(labels)), rng)
 
     kept = usable_faces(labels, faults)
     check_on_faces(labels.take(kept), boxes[kept], teacher)
@@ -78,42 +78,49 @@ def prepare(
             model=model._replace(contour_offsets=model.contour_offsets * jaw[:, None])
         )
     given = np.where(near_boxes(labels.boxes, boxes)[:, None], labels.boxes, np.nan)
-    corners, zooms = windows[:, None, :2], windows[:, 2:, None]
-    projections = fit.projections * zooms
-    projections[:, :, 3] -= (corners * zooms)[:, 0]
-    given = ((given.reshape(-1, 2, 2) - corners) * zooms).reshape(-1, 4)
-    faces = faces._replace(images=images, projections=projections, boxes=given)
-    return Prepared(
-        layout, faces._replace(contour_points=(points - corners) * zooms).take(kept), tiles, kept
+
+    def in_crops(points: Floats) -> Floats:
+        return (points - corners[:, None]) * zooms[:, None, None]
+
+    faces = Faces(
+        images=images,
+        projection=projection.shifted(-corners).zoomed(zooms),
+        shapes=shapes,
+        contour_points=in_crops(points),
+        turned=turned,
+        covered=covered,
+        boxes=in_crops(given.reshape(-1, 2, 2)).reshape(-1, 4),
+        photos=photos,
     )
+    return Prepared(layout, faces.take(kept), tiles, kept)
 
 
 def guided(faces: Faces, labels: Labels, layout: Layout, guide: Cascade) -> Faces:
     """Fitted again, also to a model's points: a few labels leave a head's pose and shape open."""
-    model, seen = layout.model, []
+    model, guesses = layout.model, []
     for image, box in zip(faces.images, face_boxes(faces.points), strict=True):
-        estimate, update, _ = guide.run(Picture.of(image), guide.start(box[None]))
-        seen.append(np.where(update.scores > 0.5, estimate.points[0, -FRAME:], np.nan))
+        alignment = guide.align(Picture.of(image), box[None])
+        guess = built_in_part(alignment.state.points(guide.shape_model))
+        guesses.append(np.where(alignment.scores > 0.5, guess, np.nan))
     labelling = best_labelling(model, faces.contour_points, layout.noise)
-    labelling = with_frame(labelling, model, _GUIDE_NOISE)
-    first = Fit(faces.projections, fitted_coefficients(model, faces.shapes), faces.contour_points)
-    points = np.hstack([faces.contour_points, np.array(seen)])
-    fit = fit_faces(labelling, points, fit_faces(labelling, points, first))
-    fitted = np.isfinite(fit.projections[:, :1, :1])
-    projections = np.where(fitted, fit.projections, faces.projections)
-    shapes = np.where(fitted, fitted_shapes(model, fit.coefficients), faces.shapes)
-    turned, covered = _hidden(model, projections, shapes, labels)
-    return faces._replace(projections=projections, shapes=shapes, turned=turned, covered=covered)
+    labelling = with_built_in(labelling, model, _GUIDE_NOISE)
+    points = np.hstack([faces.contour_points, np.concatenate(guesses)])
+    state = faces.projection.with_shape(model.coefficients_of(faces.shapes))
+    for _ in range(2):  # each fit from an earlier one takes only a few steps
+        state = fit_faces(labelling, points, state).state
+    projection, shapes, failed = state.projection, model.shapes(state.coefficients), ~state.known
+    projection[failed], shapes[failed] = faces.projection[failed], faces.shapes[failed]
+    turned, covered = _hidden(model, projection, shapes, labels)
+    return faces._replace(projection=projection, shapes=shapes, turned=turned, covered=covered)
 
 
 def _hidden(
-    model: ShapeModel, projections: Floats, shapes: Floats, labels: Labels
+    model: ShapeModel, projection: Projection, shapes: Floats, labels: Labels
 ) -> tuple[Floats, Floats]:
     """`Faces.turned` and `Faces.covered`. A point that is labelled and not marked can be seen."""
     hidden, placed = labels.visible < 0.5, np.isfinite(labels.points[..., 0])
-    logits = np.array(
-        [turned_logits(*own, model.normals) for own in zip(shapes, projections, strict=True)]
-    )
+    heads = zip(shapes, projection.rotation, strict=True)
+    logits = np.array([turned_logits(shape, rotation, model.normals) for shape, rotation in heads])
     turned = (logits[:, : placed.shape[1]] > 0) | (hidden & ~placed)
     return 1.0 * turned, np.where(placed & ~turned, hidden, np.nan)
 
@@ -127,8 +134,8 @@ def _misplaced(box: Floats, pixels: Pixels) -> str | None:
     return None
 
 
-def _cut(pixels: Pixels, box: Floats) -> tuple[Pixels, tuple[float, float, float]]:
-    """The face's surroundings. A point (x, y) is at zoom (x - left, y - top) in them."""
+def _cut(pixels: Pixels, box: Floats) -> tuple[Pixels, Floats, float]:
+    """The face's surroundings, and a corner and a zoom: a point p is at zoom (p - corner) there."""
     step = max(float(box_sides(box)) / _FACE, 1.0)
     reach, ends = _CONTEXT * box_sides(box) / 2, np.array(pixels.shape[1::-1])
     start = np.maximum(np.rint(box_centres(box) - reach), 0)
@@ -138,7 +145,7 @@ def _cut(pixels: Pixels, box: Floats) -> tuple[Pixels, tuple[float, float, float
     size, (left, top) = max(width, height), start + (step - 1) / 2
     middle = step * (size - 1) / 2
     crop = crop_of(pixels, np.array([left + middle, top + middle, step * size, 0]), size)
-    return crop[:height, :width].copy(), (left, top, 1 / step)
+    return crop[:height, :width].copy(), np.array([left, top]), 1 / step
 
 
 def _non_faces(pixels: Pixels, boxes: Floats, count: int, rng: np.random.Generator) -> list[Pixels]:

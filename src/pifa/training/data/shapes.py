@@ -6,11 +6,10 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers
 from pifa.errors import DataError, listing
-from pifa.geometry.contour import sliding_points
+from pifa.geometry.contour import fixed_paths, sliding_points
 from pifa.geometry.scheme import STEADY_POINTS, Scheme
 from pifa.geometry.shape_model import build_shape_model, superimpose
 from pifa.geometry.surface import nearest_normals
-from pifa.geometry.windows import FRAME
 from pifa.training.data.matching import Layout
 from pifa.training.data.placing import infer_mirror
 
@@ -69,7 +68,7 @@ def model_of_shapes(
     if measured is not None:
         normals = (measured @ turns.mT)[good].mean(axis=0)
     if scheme != built_in.scheme:
-        heads = np.hstack([heads, np.tile(usual.mean[:FRAME], (len(heads), 1, 1))])
+        heads = np.hstack([heads, np.tile(usual.mean[usual.built_in], (len(heads), 1, 1))])
         normals = np.concatenate([normals, usual.normals])
     mirror = Layout(scheme, usual._replace(mean=heads.mean(axis=0), normals=normals)).mirror
     if mirror is not None:
@@ -77,7 +76,7 @@ def model_of_shapes(
         normals = normals + normals[mirror] * (-1, 1, 1)
 
     # A jaw point slides over the built-in cheek, moved to start from it.
-    paths = np.arange(count)[:, None].repeat(usual.paths.shape[1], axis=1)
+    paths = fixed_paths(np.arange(count), usual.paths.shape[1])
     for point, match in np.array(matches)[sliding_points(usual.paths)[theirs]]:
         cheek = usual.mean[usual.paths[match, 1:]] - usual.mean[match]
         paths[point, 1:] = heads.shape[1] + np.arange(len(cheek))

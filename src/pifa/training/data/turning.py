@@ -8,10 +8,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.geometry.fitted import fitted_yaws, projected
 from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.state import Projection
 from pifa.geometry.surface import surface
 from pifa.scans.render import render
 from pifa.training.data.augment import random_patch
@@ -31,7 +31,7 @@ _LONGEST_EDGE = 30.0  # mm: a longer triangle spans a gap in the skin's outline
 
 def lacks_profiles(faces: Faces) -> bool:
     """Whether too few faces are seen from the side for a network to keep such poses."""
-    profiles = np.abs(fitted_yaws(faces.projections)) > _PROFILE_FROM
+    profiles = np.abs(faces.projection.yaw) > _PROFILE_FROM
     return bool(profiles.mean() < _ENOUGH_PROFILES)
 
 
@@ -43,27 +43,28 @@ def turned_faces(
     A render has its true pose and shape, and no labelled points.
     """
     # Only a photo from near the front shows both sides of the head.
-    yaws = np.abs(fitted_yaws(faces.projections))
+    yaws = np.abs(faces.projection.yaw)
     nearly_frontal = np.flatnonzero(yaws <= max(_TURNED_FROM, np.median(yaws)))
     sources = faces.take(np.resize(rng.permutation(nearly_frontal), _RENDERS))
     skin, triangles = skin_mesh()
-    landmarks = model.mean[: len(model.normals)]
+    landmarks = model.mean[: model.tracked]
     distances = cdist(skin, landmarks)
     skinning = softmax(-distances / _FOLLOWED_WITHIN, axis=1)
 
-    images, projections = [], np.empty((_RENDERS, 2, 4))
+    images, poses = [], []
     for i, photo in enumerate(sources.images):
         vertices = skin + skinning @ (sources.shapes[i] - landmarks)
-        in_photo = projected(sources.projections[i, None], vertices)[0]
-        camera = _side_camera(rng)
+        in_photo = sources.projection[i].project(vertices)
+        pose = _side_pose(rng)
+        camera = np.column_stack([pose.scale * pose.rotation, [*pose.translation, 0]])
         image, depths = render(_textured(vertices, triangles, photo, in_photo), camera, _SIZE)
         beside_head = np.isinf(depths)
         image[beside_head] = random_patch(backgrounds, _SIZE, rng)[beside_head]
         images.append(image)
-        projections[i] = camera[:2]
+        poses.append(pose)
     return sources._replace(
         images=images,
-        projections=projections,
+        projection=Projection.stack(poses),
         contour_points=np.full_like(sources.contour_points, np.nan),
         turned=np.full_like(sources.turned, np.nan),
         covered=np.full_like(sources.covered, np.nan),
@@ -94,8 +95,8 @@ def _textured(vertices: Floats, triangles: Integers, photo: Pixels, in_photo: Fl
     return Mesh(vertices, (Part(triangles, coordinates[triangles].astype(np.float32), opaque),))
 
 
-def _side_camera(rng: np.random.Generator) -> Floats:
-    """A (3,4) camera that sees the head from its left or its right, in the render's middle."""
+def _side_pose(rng: np.random.Generator) -> Projection:
+    """A head that is seen from its left or its right, in the render's middle."""
     yaw = rng.choice([-1, 1]) * rng.uniform(_TURNED_FROM, _TURNED_TO)
     rotation = rotation_from_angles(yaw, rng.normal(0, _PITCH), rng.normal(0, _ROLL))
-    return np.column_stack([_PIXELS_PER_MM * rotation, (_SIZE / 2, _SIZE / 2, 0)])
+    return Projection(np.array(_PIXELS_PER_MM), rotation, np.full(2, _SIZE / 2))

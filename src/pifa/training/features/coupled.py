@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pifa.arrays import Floats, Pixels, joined
+from pifa.arrays import Floats, Pixels
 from pifa.cascade.cascade import Cascade
-from pifa.cascade.features import FeatureRegressor, Outputs
+from pifa.cascade.features import FeatureRegressor, apply_update
 from pifa.cascade.hog import Hog
 from pifa.cascade.probes import Probes
 from pifa.cascade.regressor import Estimate, Regressor
-from pifa.geometry.contour import contours
-from pifa.geometry.fitted import fitted_coefficients, upright_windows
-from pifa.geometry.pose import decompose
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.windows import box_centres, face_boxes, window_axes
+from pifa.geometry.state import FaceState, Projection
+from pifa.geometry.windows import face_boxes, window_axes
 from pifa.imaging.picture import Picture
+from pifa.outputs import Outputs
 from pifa.training.data.faces import Faces
 from pifa.training.data.starts import FAILURE, draw_spreads, jittered, loosened, non_face_boxes
 from pifa.training.features.problem import Learner, Problem
@@ -25,6 +24,7 @@ from pifa.training.scoring import calibrate_score, relative_errors
 
 _ROLL = 12.0  # degrees: the deviation of a start's tilt, which stands in for turning the photo
 _NON_FACES = 0.25  # of the samples that the score learns from
+_LONGEST_MOVE = 15  # mm: a longer one is a failed alignment's, and would swamp the rest
 _SCORE_WEIGHT = 3.0  # mm of the landmarks' error that a wrong class counts as
 
 
@@ -61,13 +61,15 @@ class Samples:
         found = np.empty((count, len(features.owners(model))), np.uint8)
         starts = count // len(self.images)
         for i, image in enumerate(self.images):
-            own = slice(i * starts, (i + 1) * starts)
-            estimate = Estimate(*(part[own] for part in self.estimate))
-            found[own] = features(Picture.of(image), estimate)
+            rows = slice(i * starts, (i + 1) * starts)
+            found[rows] = features(Picture.of(image), self.estimate[rows])
         return found
 
     def advance(self, outputs: Outputs, values: Floats, cascade: Cascade) -> None:
-        self.estimate = cascade.advance(self.estimate, outputs.update(values, self.estimate))
+        prediction = apply_update(
+            outputs, np.ascontiguousarray(values, np.float64), self.estimate.state
+        )
+        self.estimate = Estimate.of(cascade.shape_model, prediction.state())
 
     def apply(self, regressors: Sequence[Regressor], cascade: Cascade) -> None:
         for regressor in regressors:
@@ -83,9 +85,10 @@ class Trainer:
         self, plan: Plan, model: ShapeModel, faces: Faces, non_faces: list[Pixels], seed: int
     ) -> None:
         self.plan, self.faces, self.non_faces, self.seed = plan, faces, non_faces, seed
-        self.cascade = Cascade(model, (), _mean_rotation(faces.projections))
+        self.cascade = Cascade(model, (), _mean_rotation(faces.projection))
         self.owners = np.arange(len(faces.images)).repeat(plan.starts)
-        self.points, self.coefficients = faces.points, fitted_coefficients(model, faces.shapes)
+        self.points = faces.points
+        self.wanted = faces.projection.with_shape(model.coefficients_of(faces.shapes))
         rng = np.random.default_rng(seed)
         self.folds = rng.permutation(faces.photos.max() + 1)[faces.photos[self.owners]] % plan.folds
         self.samples = Samples([*map(np.ascontiguousarray, faces.images)], self._start(rng))
@@ -97,13 +100,7 @@ class Trainer:
         boxes[taken] = given[taken]
         spreads = self.plan.roughness * draw_spreads(len(boxes), rng)
         boxes = jittered(boxes, spreads, rng)
-        start = self.cascade.start(boxes)
-        turns = np.radians(_ROLL * spreads * rng.standard_normal(len(boxes)))
-        axes = window_axes(np.column_stack([0 * turns, 0 * turns, np.cos(turns), np.sin(turns)]))
-        start.projections[:, :, 3] -= box_centres(boxes)
-        projections = axes @ start.projections
-        projections[:, :, 3] += box_centres(boxes)
-        return self.cascade.settle(projections, start.coefficients)._replace(facing=start.facing)
+        return self.cascade.start(boxes, rolls=-_ROLL * spreads * rng.standard_normal(len(boxes)))
 
     def __iter__(self) -> Iterator[FeatureRegressor]:
         """Learn each step that is left."""
@@ -120,39 +117,43 @@ class Trainer:
         weights = 1 / np.hypot(1, self.plan.robust * errors / np.median(errors))
         metric = _metric(step.outputs, model)
         problem = Problem(
-            self.samples.describe(step.features, model),
-            self._targets(step.outputs, errors) * metric,
-            weights / weights.mean(),
-            self.folds,
-            estimate,
-            step.features.owners(model),
+            features=self.samples.describe(step.features, model),
+            targets=self._targets(step.outputs, errors) * metric,
+            weights=weights / weights.mean(),
+            folds=self.folds,
+            estimate=estimate,
+            owners=step.features.owners(model),
         )
-        if step.outputs.score:
+        if "score" in step.outputs:
             problem = self._with_non_faces(problem, step, rng)
         mapping, values = step.learner(problem, rng)
         gains, shifts = 1 / metric, np.zeros(len(metric))
-        if step.outputs.score:
-            gains[-1], shifts[-1] = calibrate_score(values[:, -1], np.sign(problem.targets[:, -1]))
+        if (score := step.outputs.columns.get("score")) is not None:
+            classes = np.sign(problem.targets[:, score])
+            gains[score], shifts[score] = calibrate_score(values[:, score], classes)
         mapping = mapping._replace(
             scales=mapping.scales * gains, bias=mapping.bias * gains + shifts
         )
         return FeatureRegressor(step.features, mapping, step.outputs), values[: len(errors)] * gains
 
     def _targets(self, outputs: Outputs, errors: Floats) -> Floats:
-        model, faces = self.cascade.shape_model, self.faces
-        projections, coefficients, _, _ = self.samples.estimate
-        upright, parts = window_axes(upright_windows(projections)), []
-        if outputs.projection:
-            parts.append(upright @ (faces.projections[self.owners] - projections))
-        parts.append((self.coefficients[self.owners] - coefficients)[:, : outputs.modes])
-        if outputs.moves:
-            fitted = contours(model, faces.projections, self.coefficients)
-            wanted = np.where(np.isnan(faces.contour_points), fitted, faces.contour_points)
-            moves = wanted[self.owners] - contours(model, projections, coefficients)
-            parts.append((moves @ upright.transpose(0, 2, 1)).clip(-15, 15))
-        if outputs.score:
-            parts.append(np.where(errors < FAILURE, 1.0, -1.0))
-        return np.hstack([part.reshape(len(errors), -1) for part in parts])
+        """(n,O): the values that would take each sample to its labels, in its upright window."""
+        model, state = self.cascade.shape_model, self.samples.estimate.state
+        wanted, upright = self.wanted[self.owners], window_axes(state.upright_windows())
+        targets = {
+            "axes": upright @ (wanted.axes - state.axes),
+            "translation": (upright @ (wanted.translation - state.translation)[..., None])[..., 0],
+            "score": np.where(errors < FAILURE, 1.0, -1.0),
+        }
+        if "coefficients" in outputs:
+            modes = outputs.columns["coefficients"].size
+            targets["coefficients"] = (wanted.coefficients - state.coefficients)[:, :modes]
+        if "move" in outputs:
+            labelled = self.faces.contour_points
+            contour = np.where(np.isnan(labelled), self.wanted.contour_points(model), labelled)
+            moves = (contour[self.owners] - state.contour_points(model)) @ upright.mT
+            targets["move"] = moves.clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+        return outputs.join(targets, (len(errors),))
 
     def _with_non_faces(self, problem: Problem, step: Step, rng: np.random.Generator) -> Problem:
         """Also where the cascade so far ends up on what is no face."""
@@ -165,28 +166,38 @@ class Trainer:
         others = Samples(tiles, self.cascade.start(jittered(boxes, np.ones(len(boxes)), rng)))
         others.apply(self.cascade.regressors, self.cascade)
         targets = np.zeros((len(boxes), step.outputs.length))
-        targets[:, -1] = -_SCORE_WEIGHT
-        added = (
-            others.describe(step.features, self.cascade.shape_model),
-            targets,
-            np.ones(len(boxes)),
-            np.arange(len(boxes)) // starts % self.plan.folds,
+        targets[:, step.outputs.columns["score"]] = -_SCORE_WEIGHT
+        features = others.describe(step.features, self.cascade.shape_model)
+        folds = np.arange(len(boxes)) // starts % self.plan.folds
+        estimates = problem.estimate, others.estimate
+        return problem._replace(
+            features=np.concatenate([problem.features, features]),
+            targets=np.concatenate([problem.targets, targets]),
+            weights=np.concatenate([problem.weights, np.ones(len(boxes))]),
+            folds=np.concatenate([problem.folds, folds]),
+            estimate=Estimate(
+                state=FaceState.concatenate([estimate.state for estimate in estimates]),
+                points=np.concatenate([estimate.points for estimate in estimates]),
+                facing=np.concatenate([estimate.facing for estimate in estimates]),
+            ),
         )
-        estimate = Estimate._make(joined(problem.estimate, others.estimate))
-        return Problem._make([*joined(problem[:4], added), estimate, problem.owners])
 
 
-def _mean_rotation(projections: Floats) -> Floats:
-    scales = np.linalg.norm(projections[:, :1, :3], axis=2, keepdims=True)
-    decompose((projections / scales).mean(axis=0), rotation := np.empty((3, 3)))
-    return rotation
+def _mean_rotation(projection: Projection) -> Floats:
+    mean_axes = projection.rotation[:, :2].mean(axis=0, keepdims=True)
+    return Projection.from_axes(mean_axes, translation=np.zeros((1, 2)))[0].rotation
 
 
 def _metric(outputs: Outputs, model: ShapeModel) -> Floats:
     """(O,): how many millimetres a unit of each value moves the typical landmark."""
-    tracked = len(model.normals)
-    per_axis = [*np.sqrt((model.mean[:tracked] ** 2).mean(axis=0)), 1.0]
-    per_mode = np.sqrt((model.basis[: outputs.modes, :tracked] ** 2).sum(axis=2).mean(axis=1))
-    per_move = np.full(2 * outputs.moves, len(model.paths) ** -0.5)
-    per_score = [_SCORE_WEIGHT] * outputs.score
-    return np.concatenate([per_axis * 2 * outputs.projection, per_mode, per_move, per_score])
+    mean, basis = model.mean[: model.tracked], model.basis[:, : model.tracked]
+    modes = len(outputs.columns.get("coefficients", ()))
+    return outputs.join(
+        {
+            "axes": np.sqrt((mean**2).mean(axis=0)),
+            "translation": 1.0,
+            "coefficients": np.sqrt((basis[:modes] ** 2).sum(axis=2).mean(axis=1)),
+            "move": model.landmarks**-0.5,
+            "score": _SCORE_WEIGHT,
+        }
+    )

@@ -22,7 +22,7 @@ class Ridge(NamedTuple):
     """The paper's lambda, for HOG vectors of unit length. None chooses it on a held-out fold."""
 
     def __call__(self, problem: Problem, rng: np.random.Generator) -> tuple[Linear, Floats]:
-        views, folds = views_of(problem.estimate.projections, self.views), problem.folds
+        views, folds = views_of(problem.estimate.state.rotation, self.views), problem.folds
         centre, outputs = problem.features.mean(axis=0, dtype=np.float32), problem.targets.shape[1]
         groups = [
             [np.flatnonzero((views == view) & (folds == fold)) for fold in range(folds.max() + 1)]

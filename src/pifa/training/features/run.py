@@ -2,13 +2,15 @@
 
 import json
 import time
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 
 from pifa.cascade.cascade import Cascade
+from pifa.cascade.regressor import Estimate
 from pifa.cascade.stored import pack_layers, unpack_layers
+from pifa.geometry.state import FaceState
 from pifa.geometry.windows import face_boxes
 from pifa.storage.archive import Archive
 from pifa.storage.files import replacing
@@ -45,22 +47,16 @@ def run(
 
 
 def _save(trainer: Trainer, path: Path) -> None:
-    card, arrays, _ = pack_layers(trainer.cascade.regressors)
-    projections, coefficients, _, _ = trainer.samples.estimate
-    arrays |= {
-        "card": np.array(json.dumps(card)),
-        "projections": projections,
-        "coefficients": coefficients,
-    }
+    layers, state = pack_layers(trainer.cascade.regressors), trainer.samples.estimate.state
+    arrays = {**layers.arrays, **vars(state), "card": np.array(json.dumps(layers.card))}
     with replacing(path) as partial, partial.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 
 def _restore(trainer: Trainer, path: Path) -> None:
     with np.load(path) as file:
-        archive = Archive(json.loads(str(file["card"])), dict(file), {})
+        archive = Archive(card=json.loads(str(file["card"])), arrays=dict(file), graphs={})
     cascade = trainer.cascade
     trainer.cascade = replace(cascade, regressors=unpack_layers(archive, cascade.shape_model, 1))
-    trainer.samples.estimate = cascade.settle(
-        archive.arrays["projections"], archive.arrays["coefficients"]
-    )
+    state = FaceState(**{field.name: archive.arrays[field.name] for field in fields(FaceState)})
+    trainer.samples.estimate = Estimate.of(cascade.shape_model, state)

@@ -9,11 +9,12 @@ import numpy as np
 from pifa.arrays import Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
+from pifa.outputs import LAYER_OUTPUTS, STATE_AND_SCORE
 from pifa.training.data.faces import Faces
 from pifa.training.data.matching import Layout
 from pifa.training.data.turning import lacks_profiles, turned_faces
 from pifa.training.networks.convnet import Conv
-from pifa.training.networks.layer import train_layer
+from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule
 from pifa.training.progress import Progress
@@ -21,12 +22,13 @@ from pifa.training.progress import Progress
 STEM = Conv(32, kernel=4, stride=4, padding=0)
 COARSE = LayerPlan(
     (STEM, Conv(48, stride=2), Conv(48), Conv(64, stride=2), Conv(128, padding=0)),
-    size=40, zoom=1.3, from_box=True, shift=0.06, scale=0.11, roll=22, details=False,
+    size=40, zoom=1.3, from_box=True, shift=0.06, scale=0.11, roll=22, outputs=STATE_AND_SCORE,
 )  # fmt: skip
 FINE = LayerPlan(
     (STEM, Conv(32), Conv(48, stride=2), Conv(48), Conv(80, stride=2), Conv(80),
      Conv(96, stride=2), Conv(192, padding=0)),
-    size=72, zoom=1.15, from_box=False, shift=0.03, scale=0.05, roll=5, details=True,
+    size=72, zoom=1.15, from_box=False, shift=0.03, scale=0.05, roll=5,
+    outputs=tuple(LAYER_OUTPUTS),
 )  # fmt: skip
 
 
@@ -65,7 +67,9 @@ def train_networks(
         tell = partial(progress, f"Training the {name} network")
         tell(0, None)
         origin = (
-            (before, start.shape_model) if start and isinstance(before, NetworkRegressor) else None
+            SavedLayer(before, start.shape_model)
+            if start and isinstance(before, NetworkRegressor)
+            else None
         )
         layer = train_layer(
             batches, layout.model, schedule, origin, validation, checkpoint(name), tell, turned

@@ -58,12 +58,16 @@ class ConvNet(nn.Module):
     def layers(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
         return list(zip(self.convs, self.norms, strict=True))  # type: ignore[arg-type]
 
-    def keep_outputs(self, rows: Integers) -> None:
-        """Make the head give these of its outputs, in this order, some perhaps twice."""
-        self.head.weight, self.head.bias = (
-            nn.Parameter(own.detach()[rows]) for own in self.head.parameters()
-        )
-        self.centres, self.units = self.centres[rows], self.units[rows]
+    def keep_outputs(self, sources: Integers, centres: Floats, units: Floats) -> None:
+        """Make the head give these of its outputs, in this order, some perhaps twice.
+
+        A source of -1 is a new output, which starts at its entry of `centres` and has its `units`.
+        """
+        is_old = torch.tensor(sources >= 0)
+        self.head.weight = nn.Parameter(self.head.weight.detach()[sources] * is_old[:, None])
+        self.head.bias = nn.Parameter(self.head.bias.detach()[sources] * is_old)
+        self.centres = self.centres[sources].where(is_old, torch.tensor(centres).float())
+        self.units = self.units[sources].where(is_old, torch.tensor(units).float())
 
     def activations(self, pixels: Pixels) -> list[Tensor]:
         """The scaled (n,H,W,3) pixels, then what each convolution makes of them."""

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from pifa.arrays import Floats
-from pifa.detection.detector import LOGIT, Detector
+from pifa.detection.detector import ALL_OUTPUTS, Detector
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.storage.network import Network
@@ -17,7 +17,9 @@ from pifa.training.networks.convnet import Conv, ConvNet
 from pifa.training.networks.loop import Schedule, optimize
 from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
 
-_CENTRES, _UNITS = np.array([-4.0, 0, 0, 0, 0]), np.array([2, 0.5, 0.5, 0.3, 0.5])
+_CENTRES, _UNITS = ALL_OUTPUTS.typical_values(), ALL_OUTPUTS.spreads()
+_SCORE = int(ALL_OUTPUTS.columns["score"])
+_REGRESSED = np.delete(np.arange(ALL_OUTPUTS.length), _SCORE)  # learned only where a face is
 
 
 def train_detector(
@@ -29,7 +31,7 @@ def train_detector(
 ) -> Network:
     """Train convolutions whose strides multiply to the detector's, new or grown from `start`."""
     torch.manual_seed(schedule.seed)
-    samples = batches.draw(8 * schedule.batch, np.random.default_rng(schedule.seed))[0]
+    samples, _ = batches.draw(8 * schedule.batch, np.random.default_rng(schedule.seed))
     if start:
         network = int8.restore(start.graph, samples, _CENTRES, _UNITS, convs)
     else:
@@ -44,13 +46,13 @@ def train_detector(
 
 
 def _loss(values: Tensor, wanted: Tensor) -> Tensor:
-    judged, positive = wanted[..., LOGIT].isfinite(), wanted[..., LOGIT] == 1
-    logits, truth = values[..., LOGIT][judged], wanted[..., LOGIT][judged]
+    judged, positive = wanted[..., _SCORE].isfinite(), wanted[..., _SCORE] == 1
+    logits, truth = values[..., _SCORE][judged], wanted[..., _SCORE][judged]
     # Focal weights: the many easy cells of background must not drown the few hard ones.
     focus = (logits.sigmoid() - truth).abs()
     finding = (focus * binary_cross_entropy_with_logits(logits, truth, reduction="none")).sum()
     placing = smooth_l1_loss(
-        values[positive][:, 1:], wanted[positive][:, 1:], reduction="sum", beta=0.1
+        values[positive][:, _REGRESSED], wanted[positive][:, _REGRESSED], reduction="sum", beta=0.1
     )
     return (finding + 0.4 * placing) / positive.sum().clamp(min=1)
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pifa.cascade.network import SCORE, SHAPE
+from pifa.outputs import POSE, STATE_AND_SCORE, Outputs
 from pifa.training.networks.convnet import ConvNet
 from pifa.training.networks.layer_batches import LayerBatches
 
@@ -21,9 +21,9 @@ _POSE_WEIGHT = 5.0  # a change of pose moves every point, so it counts more than
 class Distillation:
     """The loss for answering otherwise than `network` does now, on crops from `batches`."""
 
-    def __init__(self, network: ConvNet, batches: LayerBatches, modes: int) -> None:
+    def __init__(self, network: ConvNet, outputs: Outputs, batches: LayerBatches) -> None:
         self.teacher = copy.deepcopy(network).eval()
-        self.batches, self.modes = batches, modes
+        self.outputs, self.batches = outputs, batches
 
     def loss(self, student: ConvNet, rng: np.random.Generator) -> Tensor:
         crops = self.batches.draw(_CROPS_A_STEP, rng).crops
@@ -31,6 +31,13 @@ class Distillation:
             wanted = self.teacher(crops)
         # Each output's change is counted in that output's typical spread.
         changes = ((student(crops) - wanted) / self.teacher.units).abs().mean(dim=(0, 1, 2))
-        pose, score, shape, details = changes.tensor_split([SCORE, SHAPE, SHAPE + self.modes])
-        loss: Tensor = _POSE_WEIGHT * pose.mean() + score.mean() + shape.mean()
-        return loss + details.mean() if len(details) else loss
+        by_name = self.outputs.split(changes)
+
+        def mean_change(*names: str) -> Tensor:
+            return torch.cat([by_name[name].flatten() for name in names]).mean()
+
+        loss = (
+            _POSE_WEIGHT * mean_change(*POSE) + mean_change("score") + mean_change("coefficients")
+        )
+        details = [name for name in by_name if name not in STATE_AND_SCORE]
+        return loss + mean_change(*details) if details else loss

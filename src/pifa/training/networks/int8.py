@@ -1,7 +1,7 @@
 """A trained network as an int8 ONNX graph, and such a graph as a network to train further."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -22,6 +22,14 @@ _LARGEST_WEIGHT = 63
 _CLIPPED_SHARE = 2e-6
 _SETTLED_SIZE = 0.08  # where weight decay and Muon balance
 _RUNTIME_OPS = "com.microsoft"
+
+
+class _LearnedConv(NamedTuple):
+    """One of a graph's convolutions, in floats."""
+
+    conv: Conv
+    weights: Tensor
+    bias: Tensor
 
 
 def _quantize(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
@@ -112,14 +120,16 @@ def restore(
         scales = constants[f"weight_scales{i}"]
         weights = constants[f"weights{i}"] * scales[:, None, None, None]
         conv = Conv(len(weights), weights.shape[2], layout["strides"], layout["pads"])
-        learned.append((conv, weights, constants[f"bias{i}"] * scales * constants[f"scale{i}"]))
+        bias = constants[f"bias{i}"] * scales * constants[f"scale{i}"]
+        learned.append(_LearnedConv(conv, weights, bias))
 
-    plan = grown or [conv for conv, _, _ in learned]
+    plan = grown or [old.conv for old in learned]
     network, width = ConvNet(plan, centres, units).eval(), 3
     seen = network.activations(samples)[0]
     for wanted, layer in zip(plan, network.layers(), strict=True):
-        if learned and learned[0][0][1:] == wanted[1:]:
-            _, weights, bias = learned.pop(0)
+        if learned and learned[0].conv._replace(channels=wanted.channels) == wanted:
+            old = learned.pop(0)
+            weights, bias = old.weights, old.bias
         else:
             weights = torch.nn.init.dirac_(torch.empty(width, width, wanted.kernel, wanted.kernel))
             bias = torch.zeros(width)

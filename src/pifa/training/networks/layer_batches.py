@@ -7,8 +7,8 @@ import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers, Pixels
 from pifa.cascade.cascade import Cascade
-from pifa.geometry.pose import roll_of
-from pifa.geometry.windows import face_boxes, into_windows, make_windows, window_axes, windows_round
+from pifa.geometry.state import FaceState
+from pifa.geometry.windows import face_boxes, into_windows, make_windows, windows_round
 from pifa.imaging.contrast import standardize
 from pifa.imaging.picture import Picture
 from pifa.training.data import augment, occluders
@@ -32,8 +32,8 @@ class LayerPlan(NamedTuple):
     """The deviation of the log of its side."""
     roll: float
     """The deviation of its angle, in degrees."""
-    details: bool
-    """Whether it also refines each point and tells its visibility."""
+    outputs: tuple[str, ...]
+    """What it gives, by the names in `LAYER_OUTPUTS`."""
 
 
 class Batch(NamedTuple):
@@ -84,18 +84,14 @@ class LayerBatches:
                     covered[i] = np.maximum(covered[i], hidden[: covered.shape[1]])
         standardize(crops)
 
-        projections = faces.projections.copy()
-        projections[:, :, 3] -= windows[:count, :2]
-        projections = window_axes(windows[:count]) @ projections
+        projection = faces.projection.into_windows(windows[:count])
         contour = into_windows(faces.contour_points, windows[:count])
-        labels = faces._replace(projections=projections, contour_points=contour, covered=covered)
+        labels = faces._replace(projection=projection, contour_points=contour, covered=covered)
         if augmented and self.mirror is not None:
             # The faces come in no order, so every other one may be the mirrored half.
             crops[::2] = crops[::2, :, ::-1]
-            twins = labels.mirrored(self.mirror, np.ones(count))
-            labels = labels.take(np.arange(count))
-            for own, twin in zip(labels[1:], twins[1:], strict=True):
-                own[::2] = twin[::2]
+            twins, rows = labels.mirrored(self.mirror, np.ones(count)), np.arange(count)
+            labels = Faces.concatenate([labels, twins]).take(np.where(rows % 2, rows, count + rows))
         return Batch(crops, labels)
 
     def _windows(
@@ -104,14 +100,15 @@ class LayerBatches:
         plan, count = self.plan, len(faces.images)
         total = count + len(tile_sides)
         spread = draw_spreads(total, rng) * (1 if augmented else 0.5)
-        projections, points = faces.projections, faces.points
+        projection, points = faces.projection, faces.points
         if self.earlier:
-            projections, points = _estimate(self.earlier, faces, spread[:count], rng)
+            state = _earlier_state(self.earlier, faces, spread[:count], rng)
+            projection, points = state, state.points(self.earlier.shape_model)
             # They have seen these faces, and unspoiled: on others they are sometimes far off.
             spread[rng.random(total) < 0.05 * augmented] *= 4
         rolls = spread * rng.normal(0, plan.roll, total)
         if not plan.from_box:
-            rolls[:count] += [roll_of(projection) for projection in projections]
+            rolls[:count] += projection.roll
         centres, sides = np.c_[tile_sides, tile_sides] / 2, tile_sides * plan.zoom / NON_FACE_ZOOM
         windows: Floats = np.r_[
             windows_round(points, rolls[:count], plan.zoom),
@@ -148,13 +145,13 @@ class LayerBatches:
         return hidden
 
 
-def _estimate(
+def _earlier_state(
     cascade: Cascade, faces: Faces, spread: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """The projections and points that a cascade reaches from rough boxes round the faces."""
+) -> FaceState:
+    """The state that a cascade reaches from rough boxes round the faces."""
     boxes = jittered(loosened(face_boxes(faces.points), rng), spread, rng)
-    found = [
-        cascade.run(Picture.of(image), cascade.start(box[None]))[0]
+    states = [
+        cascade.align(Picture.of(image), box[None]).state
         for image, box in zip(faces.images, boxes, strict=True)
     ]
-    return np.concatenate([e.projections for e in found]), np.concatenate([e.points for e in found])
+    return FaceState.concatenate(states)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.arrays import Floats, Pixels
-from pifa.detection.detector import CHANNELS, LOG_SIDE, LOGIT, STRIDE, TO_X, TO_Y, TYPICAL_SIDE, YAW
+from pifa.detection.detector import ALL_OUTPUTS, STRIDE, TYPICAL_SIDE
 from pifa.geometry.windows import into_windows, make_windows
 from pifa.imaging.contrast import GREY
+from pifa.outputs import DEGREES_PER_YAW
 from pifa.training.data import augment, occluders
 
 SIZE = 96
@@ -46,9 +47,9 @@ class SceneBatches:
     """How often each portrait is drawn. They sum to 1."""
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Pixels, Floats]:
-        """Crops, and each cell's wanted values. The logit's place holds 1, 0 or NaN for either."""
+        """Crops, and each cell's wanted values. The score's is 1, 0, or NaN for either."""
         crops = np.empty((count, SIZE, SIZE, 3), np.uint8)
-        wanted = np.empty((count, SIZE // STRIDE, SIZE // STRIDE, CHANNELS), np.float32)
+        wanted = np.empty((count, SIZE // STRIDE, SIZE // STRIDE, ALL_OUTPUTS.length), np.float32)
         portraits = rng.choice(len(self.portraits), (count, 3), p=self.chances)
         for i in range(count):
             crop, faces, doubtful, taken = self._background(rng)
@@ -72,7 +73,10 @@ class SceneBatches:
         scene, chance, focus = self.scenes[rng.integers(len(self.scenes))], rng.random(), None
         if chance < 0.25 and self.mistakes:
             mistake = self.mistakes[rng.integers(len(self.mistakes))]
-            scene, focus = self.scenes[mistake.scene], np.array([*mistake[1:], 0])
+            scene, focus = (
+                self.scenes[mistake.scene],
+                np.array([mistake.x, mistake.y, mistake.side, 0]),
+            )
         elif chance > 0.4 and len(scene.faces):
             focus = scene.faces[rng.integers(len(scene.faces))]
         height, width = scene.image.shape[:2]
@@ -141,16 +145,21 @@ def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
 
 def _cell_targets(faces: Floats, doubtful: Floats) -> Floats:
     centres = STRIDE * (np.arange(SIZE // STRIDE) + 0.5)
-    wanted = np.zeros((len(centres), len(centres), CHANNELS), np.float32)
+    wanted = np.zeros((len(centres), len(centres), ALL_OUTPUTS.length), np.float32)
+    scores = wanted[..., int(ALL_OUTPUTS.columns["score"])]
     rows = np.concatenate([doubtful, faces])
     for i in np.flatnonzero(rows[:, 2] < _UNSEEN_FROM):
         x, y, side, yaw = rows[i]
         across, down = np.broadcast_arrays(x - centres, (y - centres)[:, None])
         apart = np.maximum(np.abs(across), np.abs(down))
-        wanted[(apart < max(0.45 * side, STRIDE)) & (wanted[..., LOGIT] != 1), LOGIT] = np.nan
+        scores[(apart < max(0.45 * side, STRIDE)) & (scores != 1)] = np.nan
         if i >= len(doubtful) and SIDES[0] <= side <= SIDES[1]:
-            own = apart <= max(0.2 * side, 0.6 * STRIDE)
-            wanted[own, TO_X], wanted[own, TO_Y] = across[own] / STRIDE, down[own] / STRIDE
-            wanted[own, LOGIT], wanted[own, YAW] = 1, yaw / 90
-            wanted[own, LOG_SIDE] = math.log(side / TYPICAL_SIDE)
+            central = apart <= max(0.2 * side, 0.6 * STRIDE)
+            values = {
+                "score": 1,
+                "offset": np.column_stack([across[central], down[central]]) / STRIDE,
+                "log_side": math.log(side / TYPICAL_SIDE),
+                "yaw": yaw / DEGREES_PER_YAW,
+            }
+            wanted[central] = ALL_OUTPUTS.join(values, (int(central.sum()),))
     return wanted

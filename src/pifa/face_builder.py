@@ -1,0 +1,210 @@
+"""From a method's alignment to the `Face`s that users get."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from pifa.alignment import Alignment
+from pifa.arrays import Flags, Floats, Integers
+from pifa.compiled import kernel
+from pifa.errors import ModelError
+from pifa.face import Face, Pose
+from pifa.geometry.contour import slide, slides
+from pifa.geometry.pose import angles_from_rotation, project
+from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.geometry.shape_model import ShapeModel, synthesize
+from pifa.geometry.state import FaceState
+from pifa.geometry.visibility import turned_logits
+from pifa.geometry.windows import extent
+from pifa.imaging.picture import Picture
+from pifa.model import Model
+
+# The details that go into a face's points and visibility. Any others become its `extras`.
+_USED_DETAILS = frozenset({"move", "turned", "covered"})
+_NOT_COVERED = -1e6  # log odds. Minus infinity would become NaN in the tracker's averages
+_ABSURD = 1e12  # pixels: far beyond any box that is let in
+
+
+def with_usual_details(model: ShapeModel, alignment: Alignment) -> Alignment:
+    """With a stand-in for each detail that a face needs and that the method does not give."""
+    details = alignment.details
+    if details.keys() >= _USED_DETAILS or not len(alignment):
+        return alignment
+    details, shape = dict(details), (len(alignment), model.landmarks)
+    if "move" not in details:
+        details["move"] = np.zeros((*shape, 2))
+    if "turned" not in details:
+        details["turned"] = _turned_by_geometry(model, alignment.state)[:, : model.landmarks]
+    if "covered" not in details:
+        details["covered"] = np.full(shape, _NOT_COVERED)
+    return Alignment(alignment.state, alignment.scores, details)
+
+
+def build_faces(
+    model: Model, picture: Picture, alignment: Alignment, mean_axes: Floats | None = None
+) -> list[Face]:
+    """A face for each of the alignment's. They share no array with it.
+
+    The tracker gives `mean_axes` (n,2,3), its running mean of the state's `axes`. A mean of
+    rotations is not quite a rotation: the points follow the mean, and the pose the state.
+    """
+    if not len(alignment):
+        return []
+    shape_model = model.shape_model
+    details = with_usual_details(shape_model, alignment).details
+    state, moves, covered = alignment.state, details["move"], details["covered"]
+    turned, has_built_in = details["turned"], shape_model.tracked > shape_model.landmarks
+    if has_built_in:
+        turned = _turned_by_geometry(shape_model, state)
+        turned[:, : shape_model.landmarks] = details["turned"]
+    seen_along = state.rotation if mean_axes is None else mean_axes / state.scale[:, None, None]
+    extra_names = [name for name in details if name not in _USED_DETAILS]
+
+    faces, (height, width, _) = [], picture.pixels.shape
+    for i, score in enumerate(alignment.scores.tolist()):
+        rotation = state.rotation[i].copy()
+        points, contour_points, points_3d, shape, visibility, self_occluded, box = _face_arrays(
+            state.scale[i],
+            rotation,
+            seen_along[i],
+            state.translation[i],
+            state.coefficients[i],
+            moves[i],
+            turned[i],
+            covered[i],
+            shape_model.mean,
+            shape_model.basis,
+            shape_model.paths,
+            shape_model.contour_offsets,
+            height,
+            width,
+        )
+        x0, y0, x1, y1 = box.tolist()
+        is_in_range = 0 < max(x1 - x0, y1 - y0) < _ABSURD and abs(x0) + abs(y0) < _ABSURD
+        if not (is_in_range and 0 <= score <= 1):
+            raise ModelError("the model is damaged: it gives points that no face has")
+        yaw, pitch, roll = angles_from_rotation(rotation)
+        face = Face(
+            points=points,
+            contour_points=contour_points,
+            points_3d=points_3d,
+            shape=shape,
+            visibility=visibility,
+            self_occluded=self_occluded,
+            box=box,
+            pose=Pose(rotation=rotation, yaw=yaw, pitch=pitch, roll=roll),
+            score=score,
+            scheme=model.scheme,
+        )
+        if has_built_in:
+            face = _split_off_built_in(face, shape_model)
+        for name in extra_names:
+            face.extras[name] = np.array(details[name][i])
+        faces.append(face)
+    return faces
+
+
+def _turned_by_geometry(model: ShapeModel, state: FaceState) -> Floats:
+    """(n,T) log odds that the head hides each tracked point."""
+    logits = np.empty((len(state), model.tracked))
+    for i in range(len(state)):
+        head = synthesize(model.mean, model.basis, state.coefficients[i], model.tracked)
+        logits[i] = turned_logits(head, state.rotation[i], model.normals)
+    return logits
+
+
+def _split_off_built_in(tracked: Face, model: ShapeModel) -> Face:
+    """From a face of all the tracked points to one of the landmarks, with its `built_in`."""
+
+    def part(points: slice) -> Face:
+        return replace(
+            tracked,
+            points=tracked.points[points],
+            contour_points=tracked.contour_points[points],
+            points_3d=tracked.points_3d[points],
+            shape=tracked.shape[points],
+            visibility=tracked.visibility[points],
+            self_occluded=tracked.self_occluded[points],
+            extras={},
+        )
+
+    face, built_in = part(slice(model.landmarks)), part(model.built_in)
+    built_in.box = np.array(extent(built_in.points, 1.0, 0.0))
+    built_in.scheme, face.built_in = Scheme.built_in(BUILT_IN), built_in
+    return face
+
+
+@kernel
+def _face_arrays(
+    scale: float,
+    rotation: Floats,
+    seen_along: Floats,
+    translation: Floats,
+    coefficients: Floats,
+    moves: Floats,
+    turned: Floats,
+    covered: Floats,
+    mean: Floats,
+    basis: Floats,
+    paths: Integers,
+    contour_offsets: Floats,
+    height: int,
+    width: int,
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Flags, Floats]:
+    """One face's arrays for all T tracked points, and the box round its N landmarks."""
+    landmarks, tracked = len(paths), len(turned)
+    points, contour = np.empty((tracked, 2)), np.empty((tracked, 2))
+    head = synthesize(mean, basis, coefficients, len(mean))
+    on_outline = slide(seen_along, head, paths, contour_offsets)
+    project(scale, seen_along, translation, head, points)
+    project(scale, seen_along, translation, on_outline, contour[:landmarks])
+
+    visibility, self_occluded = np.empty(tracked), np.empty(tracked, np.bool_)
+    for i in range(tracked):
+        if i < landmarks:
+            for axis in range(2):
+                contour[i, axis] += moves[i, axis]
+                # A jaw point's move corrects the outline, and says nothing of the bone behind it.
+                if not slides(paths[i]):
+                    points[i, axis] += moves[i, axis]
+            covered_odds = math.exp(covered[i])
+        else:
+            contour[i, 0], contour[i, 1], covered_odds = points[i, 0], points[i, 1], 0.0
+        inside = -0.5 <= points[i, 0] <= width - 0.5 and -0.5 <= points[i, 1] <= height - 0.5
+        visibility[i] = inside / ((1 + math.exp(turned[i])) * (1 + covered_odds))
+        self_occluded[i] = turned[i] > 0
+
+    points_3d, shape = _lift(points, head, scale, rotation, landmarks)
+    box = np.empty(4)
+    box[0], box[1], box[2], box[3] = extent(points[:landmarks], 1.0, 0.0)
+    return points, contour, points_3d, shape, visibility, self_occluded, box
+
+
+@kernel
+def _lift(
+    points: Floats, head: Floats, scale: float, rotation: Floats, landmarks: int
+) -> tuple[Floats, Floats]:
+    """`points_3d`, which is the points with the head's depth, and `shape`, which undoes the pose.
+
+    Both are centred on (x, y, z), the centroid of the landmarks.
+    """
+    points_3d, shape = np.empty((len(points), 3)), np.empty((len(points), 3))
+    x = y = z = 0.0
+    for i in range(len(points)):
+        depth = scale * (
+            rotation[2, 0] * head[i, 0] + rotation[2, 1] * head[i, 1] + rotation[2, 2] * head[i, 2]
+        )
+        points_3d[i, 0], points_3d[i, 1], points_3d[i, 2] = points[i, 0], points[i, 1], depth
+        if i < landmarks:
+            x, y = x + points[i, 0] / landmarks, y + points[i, 1] / landmarks
+            z += depth / landmarks
+    for i in range(len(points)):
+        points_3d[i, 2] -= z
+        for axis in range(3):
+            shape[i, axis] = (
+                rotation[0, axis] * (points_3d[i, 0] - x)
+                + rotation[1, axis] * (points_3d[i, 1] - y)
+                + rotation[2, axis] * points_3d[i, 2]
+            ) / scale
+    return points_3d, shape
