@@ -107,14 +107,27 @@ def test_a_pause_is_no_gap(tmp_path, name):
     np.testing.assert_allclose([frame.time for frame in found], PAUSES, atol=1e-3)
 
 
-def test_an_mp4_keeps_its_numbers_when_a_gap_takes_a_pause(tmp_path):
-    path = record(tmp_path / "a.mp4", PAUSES.tolist())
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
+def test_an_index_keeps_the_numbers_when_a_gap_takes_a_pause(tmp_path, name):
+    path = record(tmp_path / name, PAUSES.tolist())
     with av.open(str(path)) as container:
         index = container.streams.video[0].index_entries
         start, end = index[7].pos, index[13].pos
     numbers, message = read_damaged(path, lambda old: old[:start] + bytes(end - start) + old[end:])
     assert_gaps_are_named(numbers, message)
     assert 10 not in numbers
+
+
+def test_a_browsers_webm_states_no_sizes_and_its_cut_is_noticed(tmp_path):
+    path = record(tmp_path / "a.webm", live="1")
+    cluster = b"\x1f\x43\xb6\x75"
+    unsized, count = re.subn(
+        cluster + rb"[\x40-\x7f][\0-\xff]", cluster + b"\xff", path.read_bytes()
+    )
+    assert count > 5
+    path.write_bytes(unsized)
+    numbers, message = read_damaged(path, lambda content: content[: len(content) // 2])
+    assert len(numbers) > 20 and f"breaks off at frame {len(numbers)}," in message
 
 
 def test_two_transport_streams_that_were_joined_are_whole(tmp_path):

@@ -129,7 +129,8 @@ def _has_even_alpha(array: NDArray[Any]) -> bool:
     """Alpha that is the same all over is opaque, or is only a screen grab's padding."""
     if array.dtype == np.uint8 and array.shape[2] == 4 and array.strides[2] == 1:
         words = array.view("<u4")  # alpha is the top byte, and whole words are far quicker to scan
-        return bool(words.min() >> 24 == words.max() >> 24)
+        lowest = words.min() >> 24
+        return bool(lowest == 255 or lowest == words.max() >> 24)
     return bool(array[..., -1].min() == array[..., -1].max())
 
 

@@ -57,8 +57,6 @@ def decode(
 
     decoder: Any = av.CodecContext.create(_DECODERS[str(image.format)], "r")
     decoder.thread_count = 1
-    if image.format == "TIFF" and image.tell():
-        decoder.options = {"page": str(image.tell() + 1)}
     file.seek(0)
     try:
         (frame,) = decoder.decode(av.Packet(file.read())) + decoder.decode(None)
@@ -73,12 +71,12 @@ def decode(
             return values
     raise ImageError(
         f"{name}: needs more than 8 bits a channel, which cannot be read from this kind of file. "
-        "Export it as RGB or grey PNG"
+        "Export it as PNG, or give its pixels as an array"
     )
 
 
 def _agrees(values: NDArray[np.uint16], image: Image.Image, turn: Image.Transpose | None) -> bool:
-    """FFmpeg misreads some rare kinds of TIFF, so its high bytes must be those that Pillow gave."""
+    """FFmpeg misreads rare kinds of TIFF, and gives only the first page. So compare with Pillow."""
     high = np.asarray(image.convert("RGB"))
     high = high if image.format == "TIFF" else turned(high, turn)  # a TIFF is upright already
     if high.shape[:2] != values.shape[:2]:

@@ -104,7 +104,7 @@ def orientation_of(image: ImageFile.ImageFile, file: IO[bytes]) -> Orientation:
 
 def turn_of(image: ImageFile.ImageFile, file: IO[bytes] | None) -> Transpose | None:
     """What is left to do to the pixels that Pillow gives."""
-    # libheif applies a HEIC's own turn, and pillow-heif moves that of the EXIF to this key.
+    # libheif applies the turn in a HEIC's boxes. pillow-heif moves the EXIF's to this key.
     heic_exif = image.info.get("original_orientation")
     if not (heic_exif and file):
         return exif_turn(image)

@@ -3,7 +3,8 @@
 A video flows through these modules in order:
 
 - `opening` opens the file or the camera, and picks its video stream.
-- `packets` reads that stream, and marks where `framing` shows that bytes are lost.
+- `demuxing` reads that stream's packets.
+- `packets` marks where they are damaged, or where `framing` shows that some are lost.
 - `decoding` turns the packets into frames, and leaves out those that the damage spoils.
 - `timeline` gives each frame its number and its time, and keeps the list of gaps.
 - `display` converts a frame to upright RGB, with `hdr` for high dynamic range.

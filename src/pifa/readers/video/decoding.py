@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import av
 
+from pifa.readers.video.demuxing import End, Loss
 from pifa.readers.video.opening import Recording
-from pifa.readers.video.packets import End, Loss
 
 # A decoder holds back fewer packets than this, for its threads and for reordering.
 _MOST_HELD = 64
@@ -38,7 +38,7 @@ class _Sent(NamedTuple):
 class Decoder:
     def __init__(self, recording: Recording) -> None:
         self._codec = recording.stream.codec_context
-        self._is_countable = recording.format == "mov"
+        self._has_frame_for_each_packet = recording.format == "mov"
         self._count = 0
         self._awaited: list[int] = []  # the stamps of the packets that have given no frame yet
         self._keys: deque[_Sent] = deque(maxlen=_MOST_HELD)
@@ -54,8 +54,9 @@ class Decoder:
             if isinstance(packet, End):
                 yield packet
                 yield from self._last_frames(may_have_gaps=packet.is_whole is False)
-                # PyAV hides an error among the last frames. One stamp may be a second field's.
-                self.after_damage |= self._is_countable and len(self._awaited) > 1
+                # PyAV hides an error that comes among the last frames, so see if they all came.
+                # One packet may be left over from the second field of an interlaced frame.
+                self.after_damage |= self._has_frame_for_each_packet and len(self._awaited) > 1
                 return
             if isinstance(packet, Loss):
                 yield packet
@@ -71,7 +72,7 @@ class Decoder:
                 yield from self._good_frames(packet)
 
     def _await(self, packet: Any) -> None:
-        if packet and packet.pts is not None and not packet.is_discard:
+        if packet is not None and packet.pts is not None and not packet.is_discard:
             self._awaited.append(packet.pts)
 
     def _last_frames(self, may_have_gaps: bool) -> Iterator[Decoded]:

@@ -12,6 +12,7 @@ import struct
 import zlib
 from typing import IO
 
+AVI_CHUNK_HEADER = 8  # bytes: a name and a size
 _MOST_PADDING = 2352  # zeros after the last block, up to a CD's sector
 
 
@@ -87,6 +88,8 @@ class _Compressed(_Unchecked):
 
 
 class _Mxf(Framing):
+    """Each block is a key, a size and a value."""
+
     _KEY, _KEY_START = 16, b"\x06\x0e\x2b\x34"
 
     def is_whole(self, start: int, end: int) -> bool:
@@ -107,13 +110,16 @@ class _Mxf(Framing):
 
 
 class _Flv(Framing):
+    """Each tag has a header with its type and size, and a trailer that repeats the size."""
+
     is_strict, first_block = False, 13
     _HEADER, _TRAILER = 11, 4
+    _TYPES = bytes([8, 9, 18])  # sound, video and metadata
 
     def _block_size(self, position: int) -> int:
         size = self._HEADER + int.from_bytes(self._read(position + 1, 3))
         if position + size + self._TRAILER > self.size:  # it is cut short, if it is a tag
-            return size + self._TRAILER if self._read(position, 1) in b"\x08\x09\x12" else 0
+            return size + self._TRAILER if self._read(position, 1) in self._TYPES else 0
         repeated = int.from_bytes(self._read(position + size, self._TRAILER))
         # Some writers leave the header out of the size that they repeat after a tag.
         return size + self._TRAILER if repeated and repeated in (size, size - self._HEADER) else 0
@@ -141,8 +147,11 @@ class _Ogg(Framing):
 
 
 class _ProgramStream(Framing):
+    """MPEG and VOB. Each block begins with the bytes 0, 0, 1 and a code for its kind."""
+
     is_strict = False
     _END, _PACK = 0xB9, 0xBA  # the codes above these begin packets that state their size
+    _MPEG_1_PACK, _MPEG_2_PACK = 12, 14  # bytes
     _VIDEO_CD_PADDING = bytes(20) + b"\0\0\1"
 
     def _block_size(self, position: int) -> int:
@@ -154,7 +163,8 @@ class _ProgramStream(Framing):
             return 0
         if code == self._PACK:
             is_mpeg_2 = header[4] >> 6 == 1
-            return 14 + (header[13] & 0b111) if is_mpeg_2 else 12
+            stuffing = header[13] & 0b111
+            return self._MPEG_2_PACK + stuffing if is_mpeg_2 else self._MPEG_1_PACK
         return 4 if code == self._END else 6 + int.from_bytes(header[4:6])
 
 
@@ -203,7 +213,7 @@ class _Asf(Framing):
     _DATA_HEADER = 50
     _LIVE = 1  # the flag of a file whose sizes are not stated
     _USUAL_START = b"\x82\0\0"  # of a packet: empty data for correcting errors
-    _SEARCHED = 2**24
+    _SEARCHED = 2**24  # bytes of the header
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)
@@ -230,13 +240,16 @@ class _Asf(Framing):
 
 
 class _Avi(Framing):
-    is_strict, header_bytes = False, 8
+    """Each chunk has a name and a size, and is padded to an even length."""
+
+    is_strict, header_bytes = False, AVI_CHUNK_HEADER
 
     def _block_size(self, position: int) -> int:
-        name, size = struct.unpack("<4sI", self._read(position, 8))
+        name, size = struct.unpack("<4sI", self._read(position, AVI_CHUNK_HEADER))
         if name in (b"RIFF", b"LIST"):
-            return 12  # the chain goes on inside
-        return 8 + size + size % 2 if name.replace(b" ", b"").isalnum() else 0
+            return AVI_CHUNK_HEADER + 4  # the list's name follows, and the chain goes on inside
+        is_chunk = name.replace(b" ", b"").isalnum()
+        return AVI_CHUNK_HEADER + size + size % 2 if is_chunk else 0
 
 
 class _Mp4(_Unchecked):
@@ -249,8 +262,9 @@ class _Mp4(_Unchecked):
             if not name.isalnum() or (size == 1 and not long_size):
                 break
             has_fragments |= name == b"moof"
+            # A size of 0 means "to the end", and one of 1 that a longer one follows the name.
             position += {0: self.size - position, 1: long_size}.get(size, size)
-        # Some cameras put notes of their own behind the last box.
+        # Some cameras put notes behind the last box.
         return position == self.size or not (has_fragments or name == b"mdat")
 
 
@@ -261,7 +275,7 @@ class _Matroska(Framing):
 
     _SEGMENT, _CLUSTER, _BLOCK_GROUP = b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75", b"\xa0"
     _LONGEST_ID, _LONGEST_SIZE = 4, 8
-    _SEARCHED = 2**24
+    _SEARCHED = 2**24  # bytes, back from a packet for the start of its cluster
 
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file)

@@ -12,6 +12,7 @@ import av
 
 from pifa.errors import VideoError
 from pifa.imaging.picture import MAX_PIXELS
+from pifa.readers.video.framing import AVI_CHUNK_HEADER
 
 # Playlists and the like are left out, as they have FFmpeg open other files and addresses.
 # The formats of sound are listed so that the message can say "no video stream".
@@ -60,6 +61,22 @@ class Recording:
     def has_stamps(self) -> bool:
         """A bare stream, such as an .h264 file, states no times."""
         return not self.container.format.flags & av.format.Flags.no_timestamps.value
+
+    @cached_property
+    def avi_index(self) -> dict[int, int]:
+        """Each packet's stamp by its position, if this is an AVI with a whole index."""
+        index = self.stream.index_entries if self.format == "avi" else []
+        # Without one, FFmpeg lists the packets that it has seen, and these stop short of the end.
+        # An AVI's count of frames is in ticks, as it pads a pause with empty frames.
+        frame_ticks = max(round(self.stated_step / self.tick), 1)
+        if not len(index) or index[len(index) - 1].timestamp + frame_ticks < self.stream.frames:
+            return {}
+        return {entry.pos + AVI_CHUNK_HEADER: entry.timestamp for entry in index}
+
+    @cached_property
+    def stamps_outlast_gaps(self) -> bool:
+        """FFmpeg stamps the packets of AVI and MXF by counting them, which fails after a gap."""
+        return self.has_stamps and (self.format not in ("avi", "mxf") or bool(self.avi_index))
 
     @property
     def is_compressed(self) -> bool:
