@@ -212,6 +212,15 @@ def test_deep_colour_is_turned_and_names_its_extra(portrait, tmp_path, monkeypat
     ("options", "cause"),
     [
         ({"planarconfig": "separate", "photometric": "rgb"}, "in planes"),
+        (
+            {
+                "planarconfig": "separate",
+                "photometric": "rgb",
+                "compression": "zlib",
+                "bigtiff": True,
+            },
+            "more than 8 bits",
+        ),
         ({"photometric": "miniswhite"}, "negative"),
     ],
 )

@@ -20,7 +20,7 @@ from pifa.readers.images.orientation import turned
 
 _DARK = 64  # the highest byte of 14 bits in 16, when it is rounded
 _SAMPLE_SIDE = 128
-_ROUNDING = 2  # by so much may two decoders of a lossy file differ
+_ROUNDING = 2  # two decoders may differ by this much, in rounding and in a lossy file
 # How the first bytes state more than 8 bits a channel.
 _DEEP_HEADERS = {
     "PNG": rb".{12}IHDR.{8}\x10",
@@ -67,7 +67,7 @@ def decode(
         pass
     else:
         values = turned(values, turn)
-        if _agrees(values, image, turn):
+        if not image.tell() and _agrees(values, image, turn):  # FFmpeg gives only the first picture
             return values
     raise ImageError(
         f"{name}: needs more than 8 bits a channel, which cannot be read from this kind of file. "
@@ -76,11 +76,12 @@ def decode(
 
 
 def _agrees(values: NDArray[np.uint16], image: Image.Image, turn: Image.Transpose | None) -> bool:
-    """FFmpeg misreads rare kinds of TIFF, and gives only the first page. So compare with Pillow."""
+    """FFmpeg misreads some rare kinds of TIFF, so its high bytes must be those that Pillow gave."""
     high = np.asarray(image.convert("RGB"))
     high = high if image.format == "TIFF" else turned(high, turn)  # a TIFF is upright already
     if high.shape[:2] != values.shape[:2]:
         return False
     rows = slice(None, None, len(high) // _SAMPLE_SIDE + 1)
+    tolerance = 0 if image.format == "TIFF" else _ROUNDING
     difference = (values[rows, :, :3] >> 8).astype(np.uint8) - high[rows]  # it wraps as white does
-    return bool(np.abs(difference.view(np.int8).astype(int)).max() <= _ROUNDING)
+    return bool(np.abs(difference.view(np.int8).astype(int)).max() <= tolerance)
