@@ -92,7 +92,7 @@ class Timeline:
         if self.has_lost_count:
             faults.append(
                 f"is damaged {here} seconds, and has no index or times by which to number the "
-                "later frames. To read them all the same, copy it with ffmpeg -c copy"
+                "later frames. To read them all the same, convert it to MP4 with ffmpeg"
             )
         elif damaged_at_end or self._is_cut(length):
             whole = f" of {length:.2f}" if length > self._end else ""
