@@ -57,7 +57,7 @@ class YuNet:
 
 class MediaPipe:
     def __init__(self, python: str) -> None:
-        self.command = [python, Path(__file__).with_name("mediapipe_peer.py")]
+        self.command = [python, Path(__file__).parents[1] / "recipes/labels/mediapipe_runner.py"]
 
     def points(self, frames: list[Pixels], kind: str = "stills") -> tuple[Floats, float]:
         """(n,468,2) points, NaN where it finds no face, and the seconds a frame."""

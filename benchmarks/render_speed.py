@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "recipes"))
-from open_model import Recipe
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from recipes.models.open_model import Recipe
 
 FACES, VIEWS = 300, 5
 

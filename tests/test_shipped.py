@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from accurate import unmirroring
 from PIL import Image, ImageFilter
 
 import pifa
+from recipes.models.accurate import unmirroring
 
 CHANGES = {
     "dark": lambda image: image.point(lambda value: value // 8),
@@ -55,7 +55,7 @@ def test_open_agrees_with_default(aligner, portrait):
 
 
 def test_opens_card_is_its_recipes_list_and_says_what_its_teacher_learned_from():
-    listed = json.loads((Path(__file__).parents[1] / "recipes/open.json").read_bytes())
+    listed = json.loads((Path(__file__).parents[1] / "recipes/models/open.json").read_bytes())
     card = pifa.Model.load("open").card
     terms = {entry["name"]: entry["terms"] for entry in card["data"]}
     assert terms == {entry["name"]: entry["terms"] for entry in listed["data"]}

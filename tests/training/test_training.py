@@ -13,13 +13,13 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.occluders import cover
 from pifa.training.networks import int8
 from pifa.training.networks.convnet import Conv, ConvNet
-from pifa.training.networks.detector import find_mistakes, train_detector
 from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.layer_loss import nearest_rotations
 from pifa.training.networks.loop import Schedule, optimize
 from pifa.training.networks.muon import orthogonalize
-from pifa.training.networks.scenes import Scene, SceneBatches
+from recipes.training.detector import find_mistakes, train_detector
+from recipes.training.scene_batches import Scene, SceneBatches
 
 CONVS = Conv(16, 4, 4, 0), Conv(32, stride=2), Conv(64, 4, padding=0)
 PLAN = LayerPlan(

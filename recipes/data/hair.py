@@ -2,11 +2,11 @@
 
 import numpy as np
 from PIL import Image
-from whole_head import grid_triangles
 
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.mesh import Part
 from pifa.training.data.augment import random_patch
+from recipes.data.whole_head import grid_triangles
 
 ROWS, COLUMNS, HEIGHT, WIDTH = 16, 33, 160, 320
 CENTRE, RADII = np.array([0, -45, 80]), np.array([83, 108, 107])  # mm, just outside the skull

@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from faces import labelled_faces, read_zipped
-from stages import measured
 
 from pifa import Model
 from pifa.arrays import Pixels
@@ -22,6 +20,8 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.matching import Layout
 from pifa.training.data.starts import non_face_tile
 from pifa.training.features.presets import train_features
+from recipes.labels.fitted import labelled_faces, read_zipped
+from recipes.training.stages import measured
 
 AFLW_SIDE, CANVAS = 120, 168
 NOTE = (
@@ -85,7 +85,7 @@ def make(method: str, data: Path, work: Path) -> Model:
     checkpoint.unlink(missing_ok=True)
     card = default.card | {
         "summary": SUMMARIES[method],
-        "command": f"python recipes/features.py {method} DATA WORK",
+        "command": f"python -m recipes.models.features {method} DATA WORK",
         "notes": [*default.card["notes"], NOTE],
     }
     detector = default.detector.for_new_aligner(0.25)  # their scores need the stricter bar

@@ -12,7 +12,7 @@ from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.shape_model import ShapeModel
 from pifa.training.data.faces import Faces, calibrate
 
-RUNNER = Path(__file__).parents[1] / "benchmarks/mediapipe_peer.py"
+RUNNER = Path(__file__).with_name("mediapipe_runner.py")
 # The mesh's vertex near each of our points. How far from it they lie is learned.
 VERTICES = [
     127, 93, 132, 58, 172, 136, 149, 148, 152, 377, 378, 365, 397, 288, 361, 323, 356,

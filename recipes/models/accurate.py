@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from stages import measured
 
 from pifa import Model
 from pifa.arrays import Floats
 from pifa.outputs import LANDMARKS, XY, Outputs
 from pifa.storage.network import INPUT, OUTPUT, Network
+from recipes.training.stages import measured
 
 
 def unmirroring(model: Model, outputs: Outputs) -> Floats:
@@ -63,7 +63,7 @@ def accurate_model() -> Model:
     )
     card = model.card | {
         "summary": "The networks of default, with a second look at each face's mirror image.",
-        "command": "python recipes/accurate.py DATA WORK",
+        "command": "python -m recipes.models.accurate DATA WORK",
     }
     return replace(model, core=replace(model.cascade, regressors=(coarse, fine)), card=card)
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scenes import Teacher
 
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.fitting import Labelling, fit_faces
@@ -17,7 +16,8 @@ from pifa.geometry.scheme import FROM_68
 from pifa.geometry.shape_model import ShapeModel
 from pifa.training.data.faces import Faces
 from pifa.training.data.starts import NON_FACE_ZOOM, non_face_tile
-from pifa.training.networks.scenes import Scene
+from recipes.labels.yunet_teacher import Teacher
+from recipes.training.scene_batches import Scene
 
 FROM_ONE_CLIP = 12
 USUAL_ASPECT = 1.25  # a face's box, height over width

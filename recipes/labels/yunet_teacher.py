@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from faces import read_zipped
 from PIL import Image
 
 from pifa.arrays import Floats, Pixels
@@ -15,7 +14,8 @@ from pifa.readers.images import read_image
 from pifa.training.data.augment import crop_of, paste
 from pifa.training.data.faces import Faces
 from pifa.training.data.starts import non_face_tile
-from pifa.training.networks.scenes import Scene
+from recipes.labels.fitted import read_zipped
+from recipes.training.scene_batches import Scene
 
 LONGEST_SIDE = 448
 DOUBTFUL, SURE, SURE_AMONG_ANIMALS = 0.4, 0.7, 0.87

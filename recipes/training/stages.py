@@ -22,7 +22,7 @@ from pifa.training.data.faces import Faces
 from pifa.training.networks.cascade import STEM
 from pifa.training.networks.convnet import Conv
 from pifa.training.networks.layer_batches import LayerPlan
-from pifa.training.networks.scenes import Scene
+from recipes.training.scene_batches import Scene
 
 SCHEME = Scheme.built_in("ibug68")
 LARGE_DETECTOR = (

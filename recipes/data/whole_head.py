@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from facekit import SKIN_TRIANGLES, SKIN_VERTICES, TO_OUR_AXES, sample_expressions
 from scipy import sparse
 from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
@@ -14,6 +13,7 @@ from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.scheme import STEADY_POINTS
 from pifa.geometry.shape_model import ShapeModel, superimpose
 from pifa.geometry.state import Projection
+from recipes.data.facekit import SKIN_TRIANGLES, SKIN_VERTICES, TO_OUR_AXES, sample_expressions
 
 SAMPLES = 1500
 EYEBALLS = np.r_[42_572:44_108, 45_704:47_240]  # their triangles

@@ -15,7 +15,7 @@ from pifa.storage.network import Network
 from pifa.training.networks import int8
 from pifa.training.networks.convnet import Conv, ConvNet
 from pifa.training.networks.loop import Schedule, optimize
-from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
+from recipes.training.scene_batches import Mistake, Scene, SceneBatches
 
 _CENTRES, _UNITS = ALL_OUTPUTS.typical_values(), ALL_OUTPUTS.spreads()
 _SCORE = int(ALL_OUTPUTS.columns["score"])

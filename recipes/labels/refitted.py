@@ -6,8 +6,6 @@ A third of AFLW's faces have only a dozen labelled points, which leave the jaw a
 from pathlib import Path
 
 import numpy as np
-from faces import Marks, calibrated, fitted_faces, read_marks
-from guessing import guess
 
 from pifa.arrays import Flags, Floats, Integers
 from pifa.cascade.cascade import Cascade
@@ -17,6 +15,8 @@ from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import tight_boxes, window_axes
 from pifa.training.data.faces import Faces
+from recipes.labels.fitted import Marks, calibrated, fitted_faces, read_marks
+from recipes.labels.self_taught import guess
 
 # In millimetres. A guess's points err together, so each counts for less than it is worth alone.
 GUESS_NOISE, GUESS_NOISE_ON_JAW = 6.0, 9.0

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from hair import glasses, hair, hair_texture
 from PIL import Image
-from whole_head import MOUTH_GRID, WholeHead, colours_from, ramp
 
 from pifa.arrays import Floats, Integers, Pixels
 from pifa.compiled import kernel
@@ -21,6 +19,8 @@ from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.scans.render import rasterize
 from pifa.training.data.augment import random_patch
 from pifa.training.data.faces import Faces
+from recipes.data.hair import glasses, hair, hair_texture
+from recipes.data.whole_head import MOUTH_GRID, WholeHead, colours_from, ramp
 
 ZOOM = 1.42  # the picture's side over the face's
 FINER = 1.5  # it is drawn larger and reduced, which smooths its edges

@@ -7,16 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from backdrops import clutter, photo_tiles
-from blinks import blinking
-from facekit import facekit_model
-from faces import read_zipped
-from guessing import SMALL, fairface_paths, read_small, sure_faces
-from rendering import Studio
-from scenes import Teacher, backs_of_heads
-from stages import LARGE_DETECTOR, SCHEME, Stages, mixture, portraits_of, stage
-from teacher import mesh_points, taught_faces, teacher_offsets
-from whole_head import whole_head
 
 from pifa import Model
 from pifa.arrays import Floats, Pixels
@@ -30,11 +20,21 @@ from pifa.training.data.augment import random_patch
 from pifa.training.data.faces import Faces
 from pifa.training.data.starts import non_face_tile
 from pifa.training.networks.cascade import COARSE, FINE
-from pifa.training.networks.detector import find_mistakes, train_detector
 from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule
-from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
+from recipes.data.backdrops import clutter, photo_tiles
+from recipes.data.blinks import blinking
+from recipes.data.facekit import facekit_model
+from recipes.data.rendering import Studio
+from recipes.data.whole_head import whole_head
+from recipes.labels.fitted import read_zipped
+from recipes.labels.mediapipe_teacher import mesh_points, taught_faces, teacher_offsets
+from recipes.labels.self_taught import SMALL, fairface_paths, read_small, sure_faces
+from recipes.labels.yunet_teacher import Teacher, backs_of_heads
+from recipes.training.detector import find_mistakes, train_detector
+from recipes.training.scene_batches import Mistake, Scene, SceneBatches
+from recipes.training.stages import LARGE_DETECTOR, SCHEME, Stages, mixture, portraits_of, stage
 
 CARD = json.loads(Path(__file__).with_name("open.json").read_bytes())
 THRESHOLD = 0.25

@@ -6,15 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import open_model
-from blinks import blinking
-from crowds import crowd_scenes
-from facekit import facekit_model
-from faces import labelled_faces
-from guessing import fairface_paths, read_small, sure_faces
-from relabel import relabelled_faces
-from scenes import Teacher, backs_of_heads, labelled_scenes
-from stages import LARGE, LARGE_DETECTOR, SCHEME, Stages, mixture, portraits_of, stage
 
 from pifa import Model
 from pifa.arrays import Flags, Pixels
@@ -27,11 +18,28 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.starts import non_face_tile
 from pifa.training.networks.cascade import COARSE, FINE, STEM
 from pifa.training.networks.convnet import Conv
-from pifa.training.networks.detector import find_mistakes, train_detector
 from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule
-from pifa.training.networks.scenes import Mistake, Scene, SceneBatches
+from recipes.data.blinks import blinking
+from recipes.data.facekit import facekit_model
+from recipes.labels.crowds import crowd_scenes
+from recipes.labels.fitted import labelled_faces
+from recipes.labels.refitted import relabelled_faces
+from recipes.labels.self_taught import fairface_paths, read_small, sure_faces
+from recipes.labels.yunet_teacher import Teacher, backs_of_heads, labelled_scenes
+from recipes.models import open_model
+from recipes.training.detector import find_mistakes, train_detector
+from recipes.training.scene_batches import Mistake, Scene, SceneBatches
+from recipes.training.stages import (
+    LARGE,
+    LARGE_DETECTOR,
+    SCHEME,
+    Stages,
+    mixture,
+    portraits_of,
+    stage,
+)
 
 SETTINGS = {"threshold": 0.2, "least_odds": 0.3, "least_score": 0.25}
 DETECTOR = (STEM, Conv(48, stride=2), Conv(48), Conv(48), Conv(48))

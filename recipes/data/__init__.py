@@ -1,0 +1,1 @@
+"""Photos that are read, altered or rendered for training, and the 3D head behind them."""

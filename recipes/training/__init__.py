@@ -1,0 +1,1 @@
+"""What the recipes need beyond the trainers of pifa: stages, sampling and the detector."""
