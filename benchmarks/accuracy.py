@@ -17,6 +17,10 @@ from pifa.geometry.scheme import FROM_68
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.readers.images import read_image
 
+# Most of YuNet's false faces are smaller than any that pifa searches for. This height in pixels
+# leaves those out, and still keeps a tight box of a 40 px face.
+SMALLEST_PEER_BOX = 30
+
 
 def photos(path: Path, part: str = "") -> Iterator[tuple[str, Pixels]]:
     archive = zipfile.ZipFile(path)
@@ -173,6 +177,10 @@ def detection(title: str, detect: Callable[[Pixels], Floats], data: Path) -> Non
     )
 
 
+def larger(boxes: Floats) -> Floats:
+    return boxes[boxes[:, 3] - boxes[:, 1] >= SMALLEST_PEER_BOX]
+
+
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     aligner, dlib, data = pifa.Aligner(arguments.model), Dlib(arguments.dlib), arguments.data
@@ -193,6 +201,8 @@ def main() -> None:
     pointing04(aligner, data)
     detection("pifa", lambda rgb: np.reshape([face.box for face in aligner(rgb)], (-1, 4)), data)
     detection("YuNet", lambda rgb: yunet.boxes(rgb[..., ::-1].copy()), data)
+    detection("YuNet's larger boxes", lambda rgb: larger(yunet.boxes(rgb[..., ::-1].copy())), data)
+    detection("YuNet at half size", lambda rgb: yunet.boxes_at_half_size(rgb[..., ::-1]), data)
 
 
 if __name__ == "__main__":

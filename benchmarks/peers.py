@@ -54,6 +54,10 @@ class YuNet:
             np.empty((0, 4)) if found is None else np.c_[found[:, :2], found[:, :2] + found[:, 2:4]]
         )
 
+    def boxes_at_half_size(self, bgr: Pixels) -> Floats:
+        """Halving the photo makes YuNet find about as many faces as pifa's default does."""
+        return 2 * self.boxes(cv2.resize(bgr, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+
 
 class MediaPipe:
     def __init__(self, python: str) -> None:

@@ -2,38 +2,57 @@
 
 import multiprocessing
 import os
-import subprocess
 import sys
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
+from itertools import product
 from operator import attrgetter
 from pathlib import Path
 
 import cv2
 import numpy as np
+from accuracy import photos as zipped_photos
 from aflw import in_memory
 from peers import Dlib, MediaPipe, YuNet, parser
 from PIL import Image
 from timing import PIFA, in_turns, processes, shown, use_one_core
+from video import PATHS, filmed, tracked
 
 import pifa
 from pifa.geometry.windows import tight_boxes
 
-PHOTOS = 500
+PHOTOS = 200
+ROUNDS = 9
+Timer = Callable[[], float]
 EVERY_FIELD = attrgetter(
     *(f.name for f in fields(pifa.Face)), "view", *(f"pose.{f.name}" for f in fields(pifa.Pose))
 )
 
 
-def race(title: str, items: Sequence, peer: str, theirs: Callable, ours: Callable) -> None:
-    """The mean time an item."""
-    theirs(items[0]), ours(items[0])
-    rounds = [lambda call=call: deque(map(call, items), 0) for call in (theirs, ours)]
-    slow, fast = (seconds / len(items) for seconds in in_turns(*rounds, rounds=7))
-    print(f"| {title} | {shown(fast)} | {peer} {shown(slow)} | {slow / fast:.1f} |", flush=True)
+def timer(call: Callable, items: Sequence) -> Timer:
+    """It gives the mean seconds that a call takes on an item."""
+    call(items[0])  # compiles, and loads what the call needs
+
+    def seconds() -> float:
+        started = time.perf_counter()
+        deque(map(call, items), 0)
+        return (time.perf_counter() - started) / len(items)
+
+    return seconds
+
+
+def race(ours: dict[str, Timer], peers: dict[str, Timer]) -> None:
+    """Print a row for each of our jobs and each peer. All take turns, so each has one figure."""
+    timers = ours | peers
+    rounds = [[seconds() for seconds in timers.values()] for _ in range(ROUNDS)]
+    medians = dict(zip(timers, np.median(rounds, axis=0), strict=True))
+    for job, peer in product(ours, peers):
+        cells = job, shown(medians[job]), f"{peer} {shown(medians[peer])}"
+        print(f"| {' | '.join(cells)} | {medians[peer] / medians[job]:.1f} |", flush=True)
 
 
 def on_two_threads(title: str, items: Sequence, aligner: pifa.Aligner) -> None:
@@ -81,24 +100,18 @@ def main() -> None:
     def align(image, boxes=None, aligner=aligner):
         return [EVERY_FIELD(face) for face in aligner(image, boxes)]
 
-    def from_boxes(title, items, aligner=aligner):
-        race(
-            title,
-            items,
-            "dlib",
-            lambda i: [dlib.predict(i[0], box) for box in i[1]],
-            lambda i: align(*i, aligner),
-        )
+    def from_boxes(items, aligner=aligner):
+        return timer(lambda item: align(*item, aligner), items)
 
-    def whole(title, images, aligner=aligner):
-        pairs = [(image, image[..., ::-1].copy()) for image in images]
-        race(
-            title,
-            pairs,
-            "YuNet",
-            lambda pair: yunet.boxes(pair[1]),
-            lambda pair: align(pair[0], None, aligner),
-        )
+    def dlib_from_boxes(items):
+        return {"dlib": timer(lambda item: [dlib.predict(item[0], box) for box in item[1]], items)}
+
+    def yunet_on(items, read=lambda bgr: bgr):
+        """At full size, YuNet searches for far smaller faces than pifa's default does."""
+        return {
+            "YuNet": timer(lambda item: yunet.boxes(read(item)), items),
+            "YuNet at half size": timer(lambda item: yunet.boxes_at_half_size(read(item)), items),
+        }
 
     def shrunk(image, side):
         return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
@@ -110,36 +123,51 @@ def main() -> None:
     large = cv2.resize(np.vstack([np.hstack(samples[i:6:2]) for i in (0, 1)]), (4242, 2828))
 
     print("| Job | pifa | Peer | Times as fast |\n|---|---|---|---|")
-    from_boxes("One face from its box", boxed)
+    single_faces = {"One face from its box": from_boxes(boxed)}
     for name in "open", "accurate", "linear", "fern", "asm":
-        from_boxes(f"The same, `{name}`", boxed[:100], pifa.Aligner(name))
-    from_boxes(
-        "One 1,000 px face from its box",
-        [(shrunk(i, 2250), np.multiply(b, 5)) for i, b in boxed[:40]],
+        single_faces[f"The same, `{name}`"] = from_boxes(boxed, pifa.Aligner(name))
+    single_faces["One 1,000 px face from its box"] = from_boxes(
+        [(shrunk(image, 2250), np.multiply(boxes, 5)) for image, boxes in boxed[:40]]
     )
-    from_boxes("100 faces from their boxes", [(crowd, np.array(crowd_boxes))] * 3)
-    whole("A 450 px photo", samples[:200])
-    whole("The same, `open`", samples[:200], pifa.Aligner("open"))
-    whole(f"A 1,500 px crowd, {len(aligner(crowd))} faces found", [crowd])
+    race(single_faces, dlib_from_boxes(boxed))
+    crowds = [(crowd, np.array(crowd_boxes))] * 3
+    race({"100 faces from their boxes": from_boxes(crowds)}, dlib_from_boxes(crowds))
+
+    peers = yunet_on([image[..., ::-1].copy() for image in samples])
+    if arguments.mediapipe:
+        mediapipe = MediaPipe(arguments.mediapipe)
+        peers["MediaPipe FaceMesh"] = lambda: mediapipe.points(samples)[1]
+    race({"A 450 px photo, found and aligned": timer(align, samples)}, peers)
+    race(
+        {"A 1,500 px crowd of 100 faces": timer(align, [crowd])},
+        yunet_on([crowd[..., ::-1].copy()]),
+    )
     with tempfile.TemporaryDirectory() as temporary:
         folder, jpeg = Path(temporary, "photos"), f"{temporary}/large.jpg"
         folder.mkdir()
         for i, sample in enumerate(samples):
             Image.fromarray(sample).save(folder / f"{i:03}.jpg", quality=95)
         Image.fromarray(large).save(jpeg, quality=92)
-        title = f"A 12 MP JPEG from its file, {len(aligner(jpeg))} faces found"
-        race(title, [jpeg], "OpenCV and YuNet", lambda path: yunet.boxes(cv2.imread(path)), align)
+        race(
+            {"A 12 MP JPEG of six faces, from its file": timer(align, [jpeg])},
+            yunet_on([jpeg], cv2.imread),
+        )
 
         photos = sorted(folder.iterdir())
         if arguments.mediapipe:
-            peer = [*MediaPipe(arguments.mediapipe).command, "photos"]
-            done = subprocess.run([*peer, *photos[:200]], capture_output=True, check=True)
-            print(f"\nMediaPipe FaceMesh on a 450 px photo: {shown(float(done.stdout))}")
+            peer = [*mediapipe.command, "photos"]
+            _, portrait = next(zipped_photos(arguments.data / "london/images.zip", "_front"))
+            frames = filmed(portrait, PATHS["slow"], np.random.default_rng(0))
+            tracked(aligner, frames)
+            race(
+                {"Tracking a face in 640 x 480 frames": lambda: tracked(aligner, frames)[1]},
+                {"MediaPipe FaceMesh": lambda: mediapipe.points(frames, "video")[1]},
+            )
 
         os.sched_setaffinity(0, cores)
         print("\n| Job | One thread | Two threads | Two processes |\n|---|---|---|---|")
-        on_two_threads("A 450 px photo", [(own,) for own in samples[:200]], aligner)
-        on_two_threads("The same, from its file", [(own,) for own in photos[:200]], aligner)
+        on_two_threads("A 450 px photo", [(own,) for own in samples], aligner)
+        on_two_threads("The same, from its file", [(own,) for own in photos], aligner)
         on_two_threads("The 12 MP JPEG", [(jpeg,)] * 2, aligner)
         on_two_threads("100 faces from their boxes", [(crowd, crowd_boxes)] * 10, aligner)
         on_two_threads("One face from its box", boxed, aligner)
