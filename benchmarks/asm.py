@@ -1,4 +1,4 @@
-"""Repeat the multi-view ASM paper's experiments, and print the tables of docs/asm.md."""
+"""Repeat the multi-view ASM paper's experiments, and print the tables of docs/papers.md."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Repeat the PIFA paper's experiments, and print the tables of docs/paper.md.
+"""Repeat the PIFA paper's experiments, and print the tables of docs/papers.md.
 
 Models are kept in the work folder, so a second run only measures.
 """
