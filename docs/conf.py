@@ -5,22 +5,23 @@ import subprocess
 import sys
 
 from sphinx.application import Sphinx
+from sphinx.ext.napoleon import GoogleDocstring
 
 project = html_title = "pifa"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc"]
 root_doc = "docs/index"
 include_patterns = ["README.md", "WEIGHTS.md", "CHANGELOG.md", "docs/*.md", "docs/*.rst"]
+exclude_patterns = [".*", "build"]  # so that a virtual environment is not searched
 html_theme = "furo"  # it loads nothing from other hosts
 html_show_copyright = False
 html_copy_source = False
+smartquotes = False  # it would turn the "--" of an option into a dash
 myst_enable_extensions = ["html_image"]
 myst_heading_anchors = 3
 
 default_role = "code"  # what the docstrings' backticks mean
 autodoc_member_order = "bysource"
-autodoc_typehints = "signature"
-python_maximum_signature_line_length = 80
-python_use_unqualified_type_names = True
+autodoc_typehints = "none"  # NumPy's aliases expand to several lines each
 toc_object_entries_show_parents = "hide"
 
 COMMANDS_MARK = "<!-- commands -->"
@@ -34,14 +35,14 @@ def add_commands(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] = source[0].replace(COMMANDS_MARK, re.sub(r"(?m)^#", "##", text))
 
 
-def keep_colons(
+def read_google_style(
     app: Sphinx, kind: str, name: str, member: object, options: object, lines: list[str]
 ) -> None:
-    """Napoleon takes the words before a field's first colon for its type. Give it an empty one."""
-    if kind in ("attribute", "property") and lines:
-        lines[0] = f": {lines[0]}"
+    """Not for a field, where Napoleon would take the words before the first colon for a type."""
+    if kind not in ("attribute", "property"):
+        lines[:] = GoogleDocstring(lines, what=kind).lines()
 
 
 def setup(app: Sphinx) -> None:
-    app.connect("autodoc-process-docstring", keep_colons, priority=0)  # before Napoleon
+    app.connect("autodoc-process-docstring", read_google_style)
     app.connect("source-read", add_commands)

@@ -31,10 +31,10 @@ def examples(page):
 def write_labels(folder, images, points):
     (folder := Path(folder)).mkdir(exist_ok=True)
     document = {"images": [], "annotations": []}
-    for i, (image, own) in enumerate(zip(images, points, strict=True)):
+    for i, (image, face) in enumerate(zip(images, points, strict=True)):
         Image.fromarray(image).save(folder / f"{i}.png")
         document["images"].append({"id": i, "file_name": f"{i}.png"})
-        keypoints = np.column_stack([own, np.full(len(own), 2)]).ravel().tolist()
+        keypoints = np.column_stack([face, np.full(len(face), 2)]).ravel().tolist()
         document["annotations"].append({"image_id": i, "keypoints": keypoints})
     (folder / "labels.json").write_text(json.dumps(document))
 
@@ -55,7 +55,7 @@ def named_files(in_scratch_folder, portrait_path, pair, labelled, unseen, bust, 
 
 @pytest.mark.usefixtures("named_files")
 @pytest.mark.parametrize(
-    "page", [own for own in PAGES if any(examples(own))], ids=lambda own: own.stem
+    "page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.stem
 )
 def test_the_examples_run(page):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -66,7 +66,7 @@ def test_the_examples_run(page):
         assert done.returncode == 0, f"{command[-1]}\n{done.stderr.decode()}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda own: own.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_link_leads_somewhere(page):
     for name, heading in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         assert (target := page.parent / name if name else page).exists()
