@@ -21,6 +21,7 @@ class Result(NamedTuple):
     size: tuple[int, int] | None
     """Its width and height, if it could be read."""
     faces: list[Face]
+    """Those that were found, or none if it could not be read."""
     error: str | None = None
     """Why the file, or the rest of it, could not be read."""
     frame: int | None = None
