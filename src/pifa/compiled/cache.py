@@ -1,7 +1,10 @@
 """Compiled kernels on disk, a file each.
 
-Numba's own cache fails without a writable folder, ignores one that is warm but read-only, misses a
-change in a kernel that another file calls, and loads the whole compiler before it reads a file.
+This takes the place of Numba's `cache=True`, which fails without a writable folder, ignores one
+that is warm but read-only, and misses a change in a kernel that another file calls. That cache
+also loads the whole compiler, which makes each start about half as long again, and 25 MB larger.
+
+It uses Numba's internals, so pyproject.toml caps Numba at the newest version that was tested.
 """
 
 import hashlib
@@ -31,10 +34,12 @@ from pifa.errors import OutputError
 from pifa.storage.files import replacing
 
 _PACKAGE = Path(__file__).parents[1]
-_SEAL = 4  # bytes
+_CHECKSUM_BYTES = 4
 
 
 class KernelCache(NullCache):  # type: ignore[misc]
+    """Loads and saves one function's machine code, as Numba's dispatcher asks it to."""
+
     def __init__(self, function: Callable[..., object]) -> None:
         self._function = function
 
@@ -43,7 +48,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
         for folder in _folders():
             with suppress(OSError):
                 stored = (folder / name).read_bytes()
-                if stored == _sealed(content := stored[_SEAL:]):  # damaged code would crash
+                content = stored[_CHECKSUM_BYTES:]
+                if stored == _with_checksum(content):  # damaged machine code would crash
                     rtsys.initialize(context)
                     return CompileResult._rebuild(context, *pickle.loads(content))
         return None
@@ -54,23 +60,25 @@ class KernelCache(NullCache):  # type: ignore[misc]
             with suppress(OSError, OutputError):
                 folder.mkdir(parents=True, exist_ok=True)
                 with replacing(folder / name) as partial:
-                    partial.write_bytes(_sealed(content))
+                    partial.write_bytes(_with_checksum(content))
                 return
 
     def _name(self, signature: Any, codegen: Any) -> str:
+        """A file name that changes with all that the machine code depends on."""
         versions = sys.implementation.cache_tag, numba.__version__, np.__version__
         source = _digest(Path(inspect.getfile(self._function)))
         key = repr((signature, codegen.magic_tuple(), versions, source, numba.config.BOUNDSCHECK))
         return f"{self._function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"
 
 
-def _sealed(content: bytes) -> bytes:
-    return zlib.crc32(content, 1).to_bytes(_SEAL) + content
+def _with_checksum(content: bytes) -> bytes:
+    # Starting the sum at 1 keeps a file of zeros from passing.
+    return zlib.crc32(content, 1).to_bytes(_CHECKSUM_BYTES) + content
 
 
 @cache
 def _digest(file: Path) -> str:
-    """Of a source file, and of all in this package that it imports from."""
+    """A hash of a source file, and of all the files in this package that it imports from."""
     source = file.read_bytes()
     for module in re.findall(r"(?m)^from pifa\.(\S+) import", source.decode()):
         path = _PACKAGE.joinpath(*module.split("."))
@@ -81,19 +89,23 @@ def _digest(file: Path) -> str:
 
 
 def _folders() -> Iterator[Path]:
-    """All are read, and the first that can be is written."""
+    """The folders of the cache. All of them are read, and the first writable one is written."""
     if numba.config.CACHE_DIR:
         yield Path(numba.config.CACHE_DIR, "pifa")
     else:
         yield _PACKAGE / "__pycache__"
-        if (own := Path(user_cache_dir("pifa", False))).is_absolute():  # not so without a home
-            yield own
+        users_folder = Path(user_cache_dir("pifa", False))
+        if users_folder.is_absolute():  # for a user without a home it is relative
+            yield users_folder
     with suppress(OSError):
         yield _private_folder()
 
 
 def _private_folder() -> Path:
-    """Whoever can write in it can run code here, so one that another user made is refused."""
+    """A temporary folder of this user's alone.
+
+    Whoever can write in it can run code in this process, so one that others can write is refused.
+    """
     if not hasattr(os, "geteuid"):  # on Windows, each user has a temporary folder
         return Path(tempfile.gettempdir(), "pifa")
     folder = Path(tempfile.gettempdir(), f"pifa-{os.geteuid()}")

@@ -1,4 +1,8 @@
-"""What a network's graph may hold. ONNX at large can loop for ever, and name files to read."""
+"""What a network's graph may hold. ONNX at large can loop for ever, and name files to read.
+
+The graph is read here by hand, so that a hostile file is refused at its first fault. The libraries
+build the whole message first: on 20 MB of empty fields, `onnx` took 1.5 GB and `protobuf` 0.9 GB.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -53,7 +57,7 @@ def check_graph(model: bytes) -> None:
 
 def output_channels(model: bytes) -> int:
     """The length of the last axis of the graph's output, as the graph states it."""
-    part: Any = model
+    part: Any = memoryview(model)  # whose slices copy no weights
     for field in _GRAPH, _OUTPUTS, *_WAY_TO_CHANNELS:
         if not (values := _fields(part, _ANY_FIELD, "a part")[field]):
             raise ValueError("a network does not state the shape of its output")
