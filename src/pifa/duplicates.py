@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from pifa.detection.overlap import find_leaders
+from pifa.detection.overlap import SIDE, find_leaders
 from pifa.geometry.state import Projection
-from pifa.geometry.windows import box_centres, box_sides
 from pifa.sightings import Sighting
 
 # A ball round an average head, in the shape model's millimetres: above and behind the landmarks.
@@ -17,10 +16,12 @@ def distinct(sightings: list[Sighting]) -> list[Sighting]:
     """Largest first. Of several that have settled on one face, the earliest in the list stays."""
     if len(sightings) < 2:
         return sightings
-    boxes = np.array([sighting.face.box for sighting in sightings])
-    sides = box_sides(boxes)
-    leaders = find_leaders(np.column_stack([box_centres(boxes), sides]), True)
-    return [sightings[i] for i in np.argsort(-sides) if leaders[i] == i]
+    # The tracker calls this in every frame, and on a few faces plain Python beats NumPy.
+    boxes = [sighting.face.box.tolist() for sighting in sightings]
+    squares = [((x0 + x1) / 2, (y0 + y1) / 2, max(x1 - x0, y1 - y0)) for x0, y0, x1, y1 in boxes]
+    leaders = find_leaders(np.array(squares), True).tolist()
+    largest_first = sorted(range(len(squares)), key=lambda i: -squares[i][SIDE])
+    return [sightings[i] for i in largest_first if leaders[i] == i]
 
 
 def without_parts(sightings: list[Sighting]) -> list[Sighting]:

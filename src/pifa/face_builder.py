@@ -1,7 +1,6 @@
 """From a method's alignment to the `Face`s that users get."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from pifa.arrays import Flags, Floats, Integers
 from pifa.compiled import kernel
 from pifa.errors import ModelError
 from pifa.face import Face, Pose
-from pifa.geometry.contour import slide, slides
+from pifa.geometry.contour import slide, sliding_points
 from pifa.geometry.pose import angles_from_rotation, project
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel, synthesize
@@ -22,57 +21,51 @@ from pifa.model import Model
 
 # The details that go into a face's points and visibility. Any others become its `extras`.
 _USED_DETAILS = frozenset({"move", "turned", "covered"})
-_NOT_COVERED = -1e6  # log odds. Minus infinity would become NaN in the tracker's averages
+_NOT_COVERED = -100.0  # log odds. Minus infinity would become NaN in the tracker's averages
 _ABSURD = 1e12  # pixels: far beyond any box that is let in
 
 
 def with_usual_details(model: ShapeModel, alignment: Alignment) -> Alignment:
-    """With a stand-in for each detail that a face needs and that the method does not give."""
-    details = alignment.details
-    if details.keys() >= _USED_DETAILS or not len(alignment):
+    """With a stand-in for each detail that a face needs and that the method does not give.
+
+    Afterwards "turned" covers all the tracked points, and not only the landmarks.
+    """
+    given = alignment.details
+    if given.keys() >= _USED_DETAILS and given["turned"].shape[1] == model.tracked:
         return alignment
-    details, shape = dict(details), (len(alignment), model.landmarks)
-    if "move" not in details:
+    details, shape = dict(given), (len(alignment), model.landmarks)
+    if "move" not in given:
         details["move"] = np.zeros((*shape, 2))
-    if "turned" not in details:
-        details["turned"] = _turned_by_geometry(model, alignment.state)[:, : model.landmarks]
-    if "covered" not in details:
+    if "covered" not in given:
         details["covered"] = np.full(shape, _NOT_COVERED)
+    details["turned"] = _turned_by_geometry(model, alignment.state)
+    if "turned" in given:
+        details["turned"][:, : model.landmarks] = given["turned"]
     return Alignment(alignment.state, alignment.scores, details)
 
 
 def build_faces(
     model: Model, picture: Picture, alignment: Alignment, mean_axes: Floats | None = None
 ) -> list[Face]:
-    """A face for each of the alignment's. They share no array with it.
+    """A face for each of an alignment's, which `with_usual_details` has completed.
 
     The tracker gives `mean_axes` (n,2,3), its running mean of the state's `axes`. A mean of
-    rotations is not quite a rotation: the points follow the mean, and the pose the state.
+    rotations is not quite a rotation: the points follow that mean, and the pose follows the state.
     """
-    if not len(alignment):
-        return []
-    shape_model = model.shape_model
-    details = with_usual_details(shape_model, alignment).details
-    state, moves, covered = alignment.state, details["move"], details["covered"]
-    turned, has_built_in = details["turned"], shape_model.tracked > shape_model.landmarks
-    if has_built_in:
-        turned = _turned_by_geometry(shape_model, state)
-        turned[:, : shape_model.landmarks] = details["turned"]
-    seen_along = state.rotation if mean_axes is None else mean_axes / state.scale[:, None, None]
-    extra_names = [name for name in details if name not in _USED_DETAILS]
-
+    shape_model, state, details = model.shape_model, alignment.state, alignment.details
     faces, (height, width, _) = [], picture.pixels.shape
     for i, score in enumerate(alignment.scores.tolist()):
         rotation = state.rotation[i].copy()
         points, contour_points, points_3d, shape, visibility, self_occluded, box = _face_arrays(
-            state.scale[i],
+            i,
+            state.scale,
             rotation,
-            seen_along[i],
-            state.translation[i],
-            state.coefficients[i],
-            moves[i],
-            turned[i],
-            covered[i],
+            rotation if mean_axes is None else mean_axes[i] / state.scale[i],
+            state.translation,
+            state.coefficients,
+            details["move"],
+            details["turned"],
+            details["covered"],
             shape_model.mean,
             shape_model.basis,
             shape_model.paths,
@@ -97,10 +90,11 @@ def build_faces(
             score=score,
             scheme=model.scheme,
         )
-        if has_built_in:
+        if len(points) > len(shape_model.paths):
             face = _split_off_built_in(face, shape_model)
-        for name in extra_names:
-            face.extras[name] = np.array(details[name][i])
+        if len(details) > len(_USED_DETAILS):
+            names = [name for name in details if name not in _USED_DETAILS]
+            face.extras = {name: np.array(details[name][i]) for name in names}
         faces.append(face)
     return faces
 
@@ -117,30 +111,33 @@ def _turned_by_geometry(model: ShapeModel, state: FaceState) -> Floats:
 def _split_off_built_in(tracked: Face, model: ShapeModel) -> Face:
     """From a face of all the tracked points to one of the landmarks, with its `built_in`."""
 
-    def part(points: slice) -> Face:
-        return replace(
-            tracked,
+    def part(points: slice, box: Floats, scheme: Scheme) -> Face:
+        return Face(
             points=tracked.points[points],
             contour_points=tracked.contour_points[points],
             points_3d=tracked.points_3d[points],
             shape=tracked.shape[points],
             visibility=tracked.visibility[points],
             self_occluded=tracked.self_occluded[points],
-            extras={},
+            box=box,
+            pose=tracked.pose,
+            score=tracked.score,
+            scheme=scheme,
         )
 
-    face, built_in = part(slice(model.landmarks)), part(model.built_in)
-    built_in.box = np.array(extent(built_in.points, 1.0, 0.0))
-    built_in.scheme, face.built_in = Scheme.built_in(BUILT_IN), built_in
+    face = part(slice(model.landmarks), tracked.box, tracked.scheme)
+    built_in_box = np.array(extent(tracked.points[model.built_in], 1.0, 0.0))
+    face.built_in = part(model.built_in, built_in_box, Scheme.built_in(BUILT_IN))
     return face
 
 
 @kernel
 def _face_arrays(
-    scale: float,
+    face: int,
+    scales: Floats,
     rotation: Floats,
     seen_along: Floats,
-    translation: Floats,
+    translations: Floats,
     coefficients: Floats,
     moves: Floats,
     turned: Floats,
@@ -152,10 +149,11 @@ def _face_arrays(
     height: int,
     width: int,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Flags, Floats]:
-    """One face's arrays for all T tracked points, and the box round its N landmarks."""
-    landmarks, tracked = len(paths), len(turned)
+    """The arrays of one `face` of a batch for all T tracked points, and its landmarks' box."""
+    landmarks, tracked, sliding = len(paths), turned.shape[1], sliding_points(paths)
+    scale, translation = scales[face], translations[face]
     points, contour = np.empty((tracked, 2)), np.empty((tracked, 2))
-    head = synthesize(mean, basis, coefficients, len(mean))
+    head = synthesize(mean, basis, coefficients[face], len(mean))
     on_outline = slide(seen_along, head, paths, contour_offsets)
     project(scale, seen_along, translation, head, points)
     project(scale, seen_along, translation, on_outline, contour[:landmarks])
@@ -164,16 +162,16 @@ def _face_arrays(
     for i in range(tracked):
         if i < landmarks:
             for axis in range(2):
-                contour[i, axis] += moves[i, axis]
+                contour[i, axis] += moves[face, i, axis]
                 # A jaw point's move corrects the outline, and says nothing of the bone behind it.
-                if not slides(paths[i]):
-                    points[i, axis] += moves[i, axis]
-            covered_odds = math.exp(covered[i])
+                if not sliding[i]:
+                    points[i, axis] += moves[face, i, axis]
+            covered_odds = math.exp(covered[face, i])
         else:
             contour[i, 0], contour[i, 1], covered_odds = points[i, 0], points[i, 1], 0.0
         inside = -0.5 <= points[i, 0] <= width - 0.5 and -0.5 <= points[i, 1] <= height - 0.5
-        visibility[i] = inside / ((1 + math.exp(turned[i])) * (1 + covered_odds))
-        self_occluded[i] = turned[i] > 0
+        visibility[i] = inside / ((1 + math.exp(turned[face, i])) * (1 + covered_odds))
+        self_occluded[i] = turned[face, i] > 0
 
     points_3d, shape = _lift(points, head, scale, rotation, landmarks)
     box = np.empty(4)

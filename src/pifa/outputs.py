@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pifa.arrays import Floats, Integers
-from pifa.compiled import kernel
+from pifa.compiled import inlined, kernel
 
 Array = TypeVar("Array", bound=Any)  # NumPy's or PyTorch's
 
@@ -124,6 +124,14 @@ class Outputs:
         self.pairs = np.array(pairs, np.int64).reshape(-1, 3)
         self.probabilities = np.array(probabilities, np.int64)
 
+        # For `decode`: the columns output by output, and where each output lies in that order.
+        self._order = np.concatenate([columns.ravel() for columns in self.columns.values()])
+        self._bounds = np.cumsum([0, *(columns.size for columns in self.columns.values())])
+        self._parts = [
+            (name, int(self._bounds[i]), int(self._bounds[i + 1]), (-1, *columns.shape))
+            for i, (name, columns) in enumerate(self.columns.items())
+        ]
+
     def _interleaving_axis(self, name: str) -> str:
         """The named axis that an output's shape starts with, or else the output's own name."""
         first = next(iter(self.rows[name].shape), None)
@@ -162,8 +170,12 @@ class Outputs:
 
     def decode(self, values: Floats, windows: Floats) -> dict[str, Floats]:
         """(n,length) values that a layer gave in (n,4) windows, by name and in the image."""
-        decoded = to_image(values, windows, self.pairs, self.probabilities)
-        return {name: decoded.take(columns, 1) for name, columns in self.columns.items()}
+        # Indexing by the columns here would be slower, and would give up the GIL for each output.
+        block = _decode(values, windows, self.pairs, self.probabilities, self._order, self._bounds)
+        faces, decoded = len(values), {}
+        for name, start, stop, shape in self._parts:
+            decoded[name] = block[faces * start : faces * stop].reshape(shape)
+        return decoded
 
     def to_card(self) -> list[dict[str, Any]]:
         return [{"name": name, "size": columns.size} for name, columns in self.columns.items()]
@@ -188,6 +200,26 @@ class Outputs:
 
 
 @kernel
+def _decode(
+    values: Floats,
+    windows: Floats,
+    pairs: Integers,
+    probabilities: Integers,
+    order: Integers,
+    bounds: Integers,
+) -> Floats:
+    """The decoded values in one flat block: the first output of all the faces, then the next."""
+    decoded = to_image(values, windows, pairs, probabilities)
+    block, at = np.empty(values.size), 0
+    for output in range(len(bounds) - 1):
+        for face in range(len(values)):
+            for i in range(bounds[output], bounds[output + 1]):
+                block[at] = decoded[face, order[i]]
+                at += 1
+    return block
+
+
+@inlined
 def to_image(values: Floats, windows: Floats, pairs: Integers, probabilities: Integers) -> Floats:
     """(n,C) values, each decoded as its kind says. `Outputs` gives the last two arguments."""
     decoded = np.empty(values.shape)

@@ -24,7 +24,7 @@ class Sighting:
 
     @property
     def alignment(self) -> Alignment:
-        """Of this face alone, as a batch of one. Most faces are never asked for it."""
+        """Of this face alone, as a batch of one. Only the tracker needs it for every face."""
         return self._batch if len(self._batch) == 1 else self._batch[self._index : self._index + 1]
 
 
@@ -57,6 +57,8 @@ def followed(model: Model, picture: Picture, state: FaceState) -> list[Sighting]
 
 
 def _sightings(model: Model, picture: Picture, alignment: Alignment) -> list[Sighting]:
+    if not len(alignment):
+        return []
     alignment = with_usual_details(model.shape_model, alignment)
     faces = build_faces(model, picture, alignment)
     return [Sighting(face, alignment, i) for i, face in enumerate(faces)]

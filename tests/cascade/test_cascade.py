@@ -6,7 +6,7 @@ import pytest
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.regressor import Prediction
 from pifa.detection.detector import Candidates
-from pifa.face_builder import build_faces
+from pifa.face_builder import build_faces, with_usual_details
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.state import FaceState
 from pifa.geometry.windows import box_centres, tight_boxes
@@ -63,7 +63,9 @@ def test_coupled_regressors_converge_through_true_rotations(aligner, shape_model
 
     # With no learned details, visibility comes from the normals.
     picture = Picture.of(np.zeros((300, 300, 3), np.uint8))
-    face, _ = build_faces(replace(aligner.model, core=cascade), picture, alignment)
+    face, _ = build_faces(
+        replace(aligner.model, core=cascade), picture, with_usual_details(shape_model, alignment)
+    )
     assert face.pose.yaw == pytest.approx(yaw, abs=1e-3)
     assert face.self_occluded[[0, 16]].tolist() == [yaw > 0, yaw < 0]
     assert face.self_occluded[[39, 42]].tolist() == [yaw > 60, yaw < -60]  # behind the nose

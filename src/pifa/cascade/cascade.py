@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
@@ -47,14 +47,12 @@ class Cascade:
         `rolls` (n,) turn each face about its box's centre, in degrees. All points count as visible.
         """
         model = self.shape_model
-        scale, rotation, translation = _fill_boxes(
-            boxes, self.start_rotation, model.mean, model.tracked
-        )
-        state = FaceState(scale, rotation, translation, np.zeros((len(boxes), model.modes)))
+        axes, translation = _fill_boxes(boxes, self.start_rotation, model.mean, model.tracked)
+        estimate = Estimate.nearest(model, axes, translation, np.zeros((len(boxes), model.modes)))
         if rolls is not None:
             centres = box_centres(boxes)
-            state = state.shifted(-centres).rolled(rolls).shifted(centres)
-        estimate = Estimate.of(model, state)
+            state = estimate.state.shifted(-centres).rolled(rolls).shifted(centres)
+            estimate = Estimate.of(model, state)
         estimate.facing.fill(1)
         return estimate
 
@@ -92,47 +90,50 @@ class Cascade:
         kept, earlier_scores = list(range(len(estimate.points))), None
         for regressor in regressors:
             prediction = regressor(picture, estimate)
-            alignment = Alignment(prediction.state(), prediction.scores, prediction.details)
-            if give_up_below and not (hopeful := alignment.scores >= give_up_below).all():
+            if give_up_below and min(prediction.scores.tolist()) < give_up_below:
+                hopeful = prediction.scores >= give_up_below
                 kept = list(compress(kept, hopeful))
-                alignment, estimate = alignment[hopeful], estimate[hopeful]
+                prediction, estimate = prediction[hopeful], estimate[hopeful]
                 if not kept:
                     break
                 if earlier_scores is not None:
                     earlier_scores = earlier_scores[hopeful]
 
-            before, estimate = estimate, Estimate.of(self.shape_model, alignment.state)
+            before, estimate = estimate, prediction.estimate(self.shape_model)
             if regressor.reach is not None:
                 far = _moved_far(before.points, estimate.points, regressor.reach)
                 if len(far):
                     # Such a face lay off its crop's centre, as after a loose box. Now it does not.
-                    _blend_in(alignment, far, regressor(picture, estimate[far]))
-                    estimate = Estimate.of(self.shape_model, alignment.state)
+                    start = estimate if len(far) == len(kept) else estimate[far]
+                    prediction.axes = estimate.state.axes  # the true ones, which it starts from
+                    _blend_in(prediction, far, regressor(picture, start))
+                    estimate = prediction.estimate(self.shape_model)
             if earlier_scores is not None:
-                _cap_scores(alignment.scores, earlier_scores)
-            earlier_scores = alignment.scores
-        return alignment, kept
+                _cap_scores(prediction.scores, earlier_scores)
+            earlier_scores = prediction.scores
+        return Alignment(estimate.state, prediction.scores, prediction.details), kept
 
 
-def _blend_in(alignment: Alignment, faces: Integers, second: Prediction) -> None:
-    """Average a second look at some faces with the first, in place. The surer look counts more."""
-    first = alignment[faces]
-    first_doubts = 1 + _LEAST_DOUBT - first.scores
-    second_doubts = 1 + _LEAST_DOUBT - second.scores
-    shares = first_doubts / (first_doubts + second_doubts)
+def _blend_in(first: Prediction, faces: Integers, second: Prediction) -> None:
+    """Average a second look at some faces into the first. The surer look counts for more."""
+    first_doubts = 1 + _LEAST_DOUBT - first.scores[faces]
+    shares = first_doubts / (first_doubts + (1 + _LEAST_DOUBT - second.scores))
+    for old, new in [
+        (first.axes, second.axes),
+        (first.translation, second.translation),
+        (first.coefficients, second.coefficients),
+        (first.scores, second.scores),
+        *[(first.details[name], second.details[name]) for name in first.details],
+    ]:
+        _blend_rows(old.reshape(len(old), -1), faces, new.reshape(len(new), -1), shares)
 
-    def blend(old: Floats, new: Floats) -> Floats:
-        return np.asarray(old + (shares * (new - old).T).T)  # transposed, the faces come last
 
-    alignment.state[faces] = replace(
-        second,
-        axes=blend(first.state.axes, second.axes),
-        translation=blend(first.state.translation, second.translation),
-        coefficients=blend(first.state.coefficients, second.coefficients),
-    ).state()
-    alignment.scores[faces] = blend(first.scores, second.scores)
-    for name, values in alignment.details.items():
-        values[faces] = blend(first.details[name], second.details[name])
+@kernel
+def _blend_rows(old: Floats, rows: Integers, new: Floats, shares: Floats) -> None:
+    """Move these rows of `old` by their shares of the way to `new`, in place."""
+    for i in range(len(rows)):
+        for column in range(old.shape[1]):
+            old[rows[i], column] += shares[i] * (new[i, column] - old[rows[i], column])
 
 
 @kernel
@@ -163,20 +164,19 @@ def _moved_far(before: Floats, after: Floats, reach: float) -> Integers:
 @kernel
 def _fill_boxes(
     boxes: Floats, rotation: Floats, mean: Floats, tracked: int
-) -> tuple[Floats, Floats, Floats]:
-    """The scale, rotation and translation with which the mean face fills each box."""
+) -> tuple[Floats, Floats]:
+    """The axes and the translation with which the mean face fills each box."""
     origin, unit_face = np.empty(2), np.empty((tracked, 2))
     origin[0] = origin[1] = 0
     project(1.0, rotation, origin, mean, unit_face)
     left, top, right, bottom = extent(built_in_part(unit_face), 1.0, 0.0)
-    faces = len(boxes)
-    scales, rotations, translations = np.empty(faces), np.empty((faces, 3, 3)), np.empty((faces, 2))
-    for face in range(faces):
+    axes, translations = np.empty((len(boxes), 2, 3)), np.empty((len(boxes), 2))
+    for face in range(len(boxes)):
         x0, y0, x1, y1 = boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3]
-        scale = scales[face] = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
+        scale = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
         translations[face, 0] = (x0 + x1 - scale * (left + right)) / 2
         translations[face, 1] = (y0 + y1 - scale * (top + bottom)) / 2
-        for row in range(3):
+        for row in range(2):
             for axis in range(3):
-                rotations[face, row, axis] = rotation[row, axis]
-    return scales, rotations, translations
+                axes[face, row, axis] = scale * rotation[row, axis]
+    return axes, translations

@@ -26,16 +26,17 @@ class Estimate:
 
     @classmethod
     def of(cls, model: ShapeModel, state: FaceState) -> "Estimate":
-        points, facing = _points_and_facing(
-            state.scale,
-            state.rotation,
-            state.translation,
-            state.coefficients,
-            model.mean,
-            model.basis,
-            model.normals,
+        return cls.nearest(model, state.axes, state.translation, state.coefficients)
+
+    @classmethod
+    def nearest(
+        cls, model: ShapeModel, axes: Floats, translation: Floats, coefficients: Floats
+    ) -> "Estimate":
+        """Of the state whose true scale and rotation are nearest to (n,2,3) `axes`."""
+        scale, rotation, points, facing = _settle(
+            axes, translation, coefficients, model.mean, model.basis, model.normals
         )
-        return cls(state, points, facing)
+        return cls(FaceState(scale, rotation, translation, coefficients), points, facing)
 
     def __getitem__(self, faces: Rows) -> "Estimate":
         return Estimate(self.state[faces], self.points[faces], self.facing[faces])
@@ -43,7 +44,10 @@ class Estimate:
 
 @dataclass(eq=False, slots=True)
 class Prediction:
-    """A regressor's answer: where it takes the faces to be. The fields are decoded outputs."""
+    """A regressor's answer: where it takes the faces to be. Indexing picks faces.
+
+    The fields are its decoded outputs, as new and contiguous arrays that the cascade may change.
+    """
 
     axes: Floats
     """(n,2,3). A regressor knows no constraints, so these are only near a rotation and a scale."""
@@ -56,10 +60,18 @@ class Prediction:
     details: dict[str, Floats]
     """As in `Alignment`."""
 
-    def state(self) -> FaceState:
-        """The state whose true rotation and scale are nearest."""
-        scale, rotation = nearest_rotations(self.axes)
-        return FaceState(scale, rotation, self.translation, self.coefficients)
+    def __getitem__(self, faces: Rows) -> "Prediction":
+        return Prediction(
+            axes=self.axes[faces],
+            translation=self.translation[faces],
+            coefficients=self.coefficients[faces],
+            scores=self.scores[faces],
+            details={name: values[faces] for name, values in self.details.items()},
+        )
+
+    def estimate(self, model: ShapeModel) -> Estimate:
+        """What the next regressor starts from."""
+        return Estimate.nearest(model, self.axes, self.translation, self.coefficients)
 
 
 class Regressor(Protocol):
@@ -73,19 +85,19 @@ class Regressor(Protocol):
 
 
 @kernel
-def _points_and_facing(
-    scale: Floats,
-    rotation: Floats,
+def _settle(
+    axes: Floats,
     translation: Floats,
     coefficients: Floats,
     mean: Floats,
     basis: Floats,
     normals: Floats,
-) -> tuple[Floats, Floats]:
-    faces, tracked = len(scale), len(normals)
+) -> tuple[Floats, Floats, Floats, Floats]:
+    faces, tracked = len(axes), len(normals)
+    scale, rotation = nearest_rotations(axes)
     points, facing = np.empty((faces, tracked, 2)), np.empty((faces, tracked))
     for face in range(faces):
         shape = synthesize(mean, basis, coefficients[face], tracked)
         project(scale[face], rotation[face], translation[face], shape, points[face])
         face_camera(rotation[face], normals, facing[face])
-    return points, facing
+    return scale, rotation, points, facing

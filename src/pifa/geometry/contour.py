@@ -19,13 +19,12 @@ _SOFTNESS = 0.7
 
 
 @kernel
-def slides(path: Integers) -> bool:
-    """Whether a path leads anywhere. That of a fixed point only repeats the point."""
-    return bool(path[0] != path[-1])
-
-
 def sliding_points(paths: Integers) -> Flags:
-    return np.array([slides(path) for path in paths])
+    """(L,): which paths lead anywhere. That of a fixed point only repeats the point."""
+    sliding = np.empty(len(paths), np.bool_)
+    for i in range(len(paths)):
+        sliding[i] = paths[i, 0] != paths[i, -1]
+    return sliding
 
 
 def fixed_paths(points: Integers, length: int) -> Integers:
@@ -36,13 +35,13 @@ def fixed_paths(points: Integers, length: int) -> Integers:
 @kernel
 def outline_weights(rotation: Floats, shape: Floats, paths: Integers) -> Floats:
     """(L,C) weights over the (L,C) paths: a softmax of how far out each step is in the image."""
-    weights = np.zeros(paths.shape)
+    weights, sliding = np.zeros(paths.shape), sliding_points(paths)
     cos, sin = direction(roll_of(rotation))
     # (x, z) is the direction in the head that the image shows as sideways, once roll is undone.
     x = cos * rotation[0, 0] + sin * rotation[1, 0]
     z = cos * rotation[0, 2] + sin * rotation[1, 2]
     for i in range(len(paths)):
-        if not slides(paths[i]):
+        if not sliding[i]:
             weights[i, 0] = 1.0
             continue
         outward = math.copysign(1 / (_SOFTNESS * math.hypot(x, z)), shape[paths[i, 0], 0])
@@ -63,11 +62,11 @@ def outline_weights(rotation: Floats, shape: Floats, paths: Integers) -> Floats:
 def slide(rotation: Floats, shape: Floats, paths: Integers, offsets: Floats) -> Floats:
     """The (L,3) points of a (P,3) shape that a 2D labelling marks at this rotation."""
     weights = outline_weights(rotation, shape, paths)
-    marked = np.empty((len(paths), 3))
+    marked, sliding = np.empty((len(paths), 3)), sliding_points(paths)
     for i in range(len(paths)):
         for axis in range(3):
             position = offsets[i, axis]
-            for step in range(paths.shape[1] if slides(paths[i]) else 1):
+            for step in range(paths.shape[1] if sliding[i] else 1):
                 position += weights[i, step] * shape[paths[i, step], axis]
             marked[i, axis] = position
     return marked

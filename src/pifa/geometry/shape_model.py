@@ -104,10 +104,16 @@ def synthesize(mean: Floats, basis: Floats, coefficients: Floats, count: int) ->
     flat_basis = basis.reshape(len(basis), -1)
     for i in range(len(flat)):
         flat[i] = flat_mean[i]
-    for mode in range(len(coefficients)):
-        weight = coefficients[mode]
-        for i in range(len(flat) if weight else 0):
-            flat[i] += weight * flat_basis[mode, i]
+    # Adding four modes in each pass spares most loads and stores of the sums.
+    in_fours = len(coefficients) // 4 * 4
+    for k in range(0, in_fours, 4):
+        a, b, c, d = coefficients[k], coefficients[k + 1], coefficients[k + 2], coefficients[k + 3]
+        for i in range(len(flat) if abs(a) + abs(b) + abs(c) + abs(d) else 0):
+            total = flat[i] + a * flat_basis[k, i] + b * flat_basis[k + 1, i]
+            flat[i] = total + c * flat_basis[k + 2, i] + d * flat_basis[k + 3, i]
+    for k in range(in_fours, len(coefficients)):
+        for i in range(len(flat)):
+            flat[i] += coefficients[k] * flat_basis[k, i]
     return shape
 
 

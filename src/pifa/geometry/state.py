@@ -93,7 +93,7 @@ class Projection:
 
     def shifted(self, offset: Any) -> Self:
         """Moved in the image by an (x, y), or by (n,2) of them."""
-        return type(self)(**vars(self) | {"translation": self.translation + offset})
+        return replace(self, translation=self.translation + offset)
 
     def zoomed(self, factor: Any) -> Self:
         """In an image that is enlarged about its origin by a factor, or by (n,) of them."""
@@ -160,6 +160,15 @@ class FaceState(Projection):
             rotation=np.full((faces, 3, 3), np.nan),
             translation=np.full((faces, 2), np.nan),
             coefficients=np.full((faces, modes), np.nan),
+        )
+
+    def __getitem__(self, faces: Rows) -> "FaceState":
+        # This is spelled out for speed: the tracker picks each face in each frame.
+        return FaceState(
+            self.scale[faces],
+            self.rotation[faces],
+            self.translation[faces],
+            self.coefficients[faces],
         )
 
     @property

@@ -71,13 +71,14 @@ class Network:
         """The same as a call, but faster for small inputs whose shape recurs.
 
         Each thread keeps buffers that are bound to the session, which spares a call's set-up.
+        The values are therefore valid only until the same thread calls this again.
         """
         bound: _Bound | None = getattr(self._per_thread, "bound", None)
         if bound is None or bound.pixels.shape != pixels.shape:
             bound = self._per_thread.bound = self._bind(pixels)
         bound.pixel_bytes[:] = pixels.data.cast("B")  # NumPy's copy would give up the GIL
         self._session.run_with_iobinding(bound.binding)
-        return bound.values.copy()
+        return bound.values
 
     def _bind(self, example: Pixels) -> _Bound:
         pixels, values, binding = np.empty_like(example), self(example), self._session.io_binding()

@@ -8,9 +8,9 @@ import numpy as np
 from pifa.alignment import Alignment
 from pifa.arrays import Floats
 from pifa.compiled import kernel
-from pifa.geometry.state import Projection
+from pifa.face import Face
+from pifa.geometry.state import FaceState, nearest_rotations
 from pifa.imaging.picture import Picture
-from pifa.sightings import Sighting
 from pifa.tracking.anchor import Anchor
 
 # In seconds.
@@ -35,21 +35,25 @@ class Smoothed(NamedTuple):
 class Smoother:
     """Smooths one face's state and all its details alike, so that the face's fields agree."""
 
-    def __init__(self, sighting: Sighting, picture: Picture, side: float, time: float) -> None:
+    def __init__(
+        self, face: Face, alignment: Alignment, picture: Picture, side: float, time: float
+    ) -> None:
         # All the means lie in one vector, to be updated in one step. `_means` holds views of it.
-        parts = _averaged_parts(sighting.alignment)
+        parts = _averaged_parts(alignment)
         self._vector = np.concatenate(list(parts.values()), axis=None)
         self._means, start = {}, 0
         for name, part in parts.items():
             self._means[name] = self._vector[start : start + part.size].reshape(part.shape)
             start += part.size
-        self._points = sighting.face.points.copy()
+        self._points = face.points.copy()
         self._drift, self._time, self._frames = np.zeros_like(self._points), time, 1
         self._anchor = Anchor(picture, _centroid(self._points), side, time)
 
-    def update(self, sighting: Sighting, picture: Picture, side: float, time: float) -> Smoothed:
-        """Take in the next frame's sighting. The result is valid until the next call."""
-        alignment, seen, means = sighting.alignment, sighting.face.points, self._means
+    def update(
+        self, face: Face, alignment: Alignment, picture: Picture, side: float, time: float
+    ) -> Smoothed:
+        """Take in the next frame's face. The result is valid until the next call."""
+        seen, means = face.points, self._means
         elapsed, self._time, self._frames = time - self._time, time, self._frames + 1
 
         # The averages first go along with the pixels. What then remains is noise or real movement.
@@ -64,15 +68,15 @@ class Smoother:
         # Over the first frames, the gain is that of a plain mean.
         gain = max(1 - math.exp(-elapsed / _MEMORY - movement), 1 / self._frames)
         latest = np.concatenate(list(_averaged_parts(alignment).values()), axis=None)
-        _approach(self._vector, latest, gain)
-        _approach(self._points.ravel(), seen.ravel(), gain)
+        approach(self._vector, latest, gain)
+        approach(self._points.ravel(), seen.ravel(), gain)
         if movement > _CHANGED or time - self._anchor.time > _KEY_FRAME_LIFE:
             self._anchor = Anchor(picture, _centroid(self._points), side, time)
 
-        pose = Projection.from_axes(means["axes"], means["translation"])
+        scale, rotation = nearest_rotations(means["axes"])
+        state = FaceState(scale, rotation, means["translation"], means["coefficients"])
         details = {name: means[name] for name in alignment.details}
-        smoothed = Alignment(pose.with_shape(means["coefficients"]), alignment.scores, details)
-        return Smoothed(smoothed, means["axes"])
+        return Smoothed(Alignment(state, alignment.scores, details), means["axes"])
 
 
 def _averaged_parts(alignment: Alignment) -> dict[str, Floats]:
@@ -98,7 +102,8 @@ def _shift(points: Floats, shift: complex) -> None:
 
 
 @kernel
-def _approach(means: Floats, latest: Floats, gain: float) -> None:
+def approach(means: Floats, latest: Floats, gain: float) -> None:
+    """One step of an exponential moving average of a vector, in place."""
     for i in range(len(means)):
         means[i] += gain * (latest[i] - means[i])
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from pifa.arrays import Integers
+from pifa.compiled import kernel
 from pifa.geometry.state import FaceState
 from pifa.imaging.picture import Picture
 from pifa.sightings import Sighting
 from pifa.tracking.appearance import appearance_at, correlation_distance
-from pifa.tracking.smoother import Smoother
+from pifa.tracking.smoother import Smoother, approach
 
 MAX_COST = 1.0
 """A track and an observation whose match costs this much are of different people."""
@@ -39,13 +41,13 @@ _FURTHEST = 1.2  # reaches: beyond this, distance alone puts either cost over `M
 class Observation:
     """A sighting in one frame, with what the tracks are compared with."""
 
-    __slots__ = "appearance", "centre", "side", "sighting", "state"
+    __slots__ = "alignment", "appearance", "centre", "face", "side"
 
     def __init__(self, sighting: Sighting, picture: Picture) -> None:
         x0, y0, x1, y1 = sighting.face.box.tolist()
-        self.sighting, self.state = sighting, sighting.alignment.state
+        self.face, self.alignment = sighting.face, sighting.alignment
         self.side: float = max(x1 - x0, y1 - y0)
-        ((x, y),) = self.state.translation.tolist()
+        ((x, y),) = self.alignment.state.translation.tolist()
         self.centre = complex(x, y)
         head_side = _HEAD_PER_FACE * self.side
         self.appearance = appearance_at(picture, (x0 + x1) / 2, (y0 + y1) / 2, head_side)
@@ -64,8 +66,9 @@ class Track:
 
     def expected_state(self, time: float) -> FaceState:
         """Its latest state, moved to where it should be by now."""
-        shift = self._expected_shift(time)
-        return self.latest.state.shifted((shift.real, shift.imag))
+        state, centre = self.latest.alignment.state, self.latest.centre + self._expected_shift(time)
+        translation = np.array([[centre.real, centre.imag]])
+        return FaceState(state.scale, state.rotation, translation, state.coefficients)
 
     def costs(
         self, observations: list[Observation], centres: NDArray[np.complex128], time: float
@@ -75,8 +78,8 @@ class Track:
         # While unseen, the person may have slowed down, or kept their velocity or their course.
         shifts = self._expected_shift(time), self._velocity * unseen, self._course * unseen
         reach = latest.side * (_REACH + _REACH_PER_SECOND * min(unseen, _REACH_GROWS_FOR))
-        near = np.abs(centres - latest.centre) < _FURTHEST * reach + max(map(abs, shifts))
-        for i in np.flatnonzero(near).tolist():
+        radius = _FURTHEST * reach + max(map(abs, shifts))
+        for i in _within(centres, latest.centre, radius).tolist():
             distance = min(abs(latest.centre + shift - observations[i].centre) for shift in shifts)
             yield self._cost(observations[i], distance / reach), i
 
@@ -89,7 +92,7 @@ class Track:
             slow_gain = max(1 - math.exp(-elapsed / _LONG_MEMORY), 1 / (self.frames - 1))
             self._velocity += quick_gain * (velocity - self._velocity)
             self._course += slow_gain * (velocity - self._course)
-            self._usual_appearance += slow_gain * (observation.appearance - self._usual_appearance)
+            approach(self._usual_appearance, observation.appearance, slow_gain)
         self.latest, self.time, self.in_view, self.cut_since_seen = observation, time, True, False
 
     def _expected_shift(self, time: float) -> complex:
@@ -106,3 +109,14 @@ class Track:
         if self.in_view:
             return cost + _APPEARANCE_WEIGHT * difference
         return _RETURN_OFFSET + _RETURN_SCALE * (cost + _RETURN_APPEARANCE_WEIGHT * difference)
+
+
+@kernel
+def _within(centres: NDArray[np.complex128], centre: complex, radius: float) -> Integers:
+    """The indices of the centres that are nearer than the radius to one."""
+    near, count = np.empty(len(centres), np.int64), 0
+    for i in range(len(centres)):
+        if (centres[i].real - centre.real) ** 2 + (centres[i].imag - centre.imag) ** 2 < radius**2:
+            near[count] = i
+            count += 1
+    return near[:count]

@@ -131,13 +131,12 @@ class Tracker:
 
     def _face(self, track: Track, picture: Picture) -> Face:
         """The track's face in this frame, smoothed from its second frame on."""
-        sighting, side = track.latest.sighting, track.latest.side
-        face = sighting.face
+        face, alignment, side = track.latest.face, track.latest.alignment, track.latest.side
         if track.smoother:
-            smoothed = track.smoother.update(sighting, picture, side, track.time)
+            smoothed = track.smoother.update(face, alignment, picture, side, track.time)
             (face,) = build_faces(self.aligner.model, picture, smoothed.alignment, smoothed.axes)
         elif self.smooth:
-            track.smoother = Smoother(sighting, picture, side, track.time)
+            track.smoother = Smoother(face, alignment, picture, side, track.time)
         face.id = track.id
         if face.built_in:
             face.built_in.id = track.id

@@ -69,7 +69,7 @@ class Samples:
         prediction = apply_update(
             outputs, np.ascontiguousarray(values, np.float64), self.estimate.state
         )
-        self.estimate = Estimate.of(cascade.shape_model, prediction.state())
+        self.estimate = prediction.estimate(cascade.shape_model)
 
     def apply(self, regressors: Sequence[Regressor], cascade: Cascade) -> None:
         for regressor in regressors:
