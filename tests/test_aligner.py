@@ -166,8 +166,10 @@ def test_bgr_arrays_give_the_same_face(portrait, portrait_path, min_face):
 
 def test_another_detector_gets_rgb_and_its_boxes_are_used(aligner, portrait):
     seen = []
-    own = pifa.Aligner(color="bgr", detector=lambda rgb: seen.append(rgb) or np.array([BOX]))
-    (face,) = own(portrait[..., ::-1].copy())
+    with_detector = pifa.Aligner(
+        color="bgr", detector=lambda rgb: seen.append(rgb) or np.array([BOX])
+    )
+    (face,) = with_detector(portrait[..., ::-1].copy())
     np.testing.assert_array_equal(seen[0], portrait)
     np.testing.assert_array_equal(face.points, aligner(portrait, [BOX])[0].points)
 

@@ -70,6 +70,6 @@ def test_a_new_row_of_the_table_reaches_the_face_by_every_path(with_echo, astron
     smoothed = [tracker.update(frame.astype(np.uint8))[0] for frame in frames]
     for face in found, *looked_at_twice, *smoothed:
         # The echo gives the visibility only if it was blended and smoothed as the flags were.
-        visibility = 1 / (1 + np.exp(face.extras["echo"])).prod(axis=1)
+        visibility = 1 / (1 + np.exp(face.extra_outputs["echo"])).prod(axis=1)
         np.testing.assert_allclose(visibility, face.visibility, rtol=1e-9)
-        assert face.to_dict()["echo"] == face.extras["echo"].tolist()
+        assert face.to_dict()["echo"] == face.extra_outputs["echo"].tolist()

@@ -11,9 +11,8 @@ from pifa.arrays import Flags, Floats, Integers
 from pifa.errors import ModelError, OptionError
 from pifa.geometry.scheme import FROM_68, Scheme, built_in_indices
 
-POINT_FIELDS = "points", "contour_points", "points_3d", "shape", "visibility", "self_occluded"
-"""The fields of a face that have a row for each landmark."""
-ARRAYS = "box", *POINT_FIELDS
+# The fields that have a row for each landmark.
+_PER_LANDMARK = "points", "contour_points", "points_3d", "shape", "visibility", "self_occluded"
 
 # The outline of an opening: its two corners, then its upper edge, then as many points of its lower.
 _RIGHT_EYE, _LEFT_EYE = (
@@ -80,7 +79,7 @@ class Face:
         id: In a video, the number of the person's track. Otherwise None.
         built_in: With a model in your own scheme, the same face in the built-in 68 points.
             Otherwise None.
-        extras: Any further outputs of the model's last layer, by name. Positions and
+        extra_outputs: Any further outputs of the model's last layer, by name. Positions and
             displacements are in pixels.
     """
 
@@ -96,7 +95,7 @@ class Face:
     scheme: Scheme
     id: int | None = None
     built_in: "Face | None" = None
-    extras: dict[str, Floats] = field(default_factory=dict)
+    extra_outputs: dict[str, Floats] = field(default_factory=dict)
 
     @property
     def view(self) -> str:
@@ -135,19 +134,21 @@ class Face:
         """
         if count not in FROM_68:
             raise OptionError(f"a face maps to 5 or 21 points, not to {count!r}")
-        if field not in POINT_FIELDS:
-            raise OptionError(f"field must be one of {', '.join(POINT_FIELDS)}, not {field!r}")
+        if field not in _PER_LANDMARK:
+            raise OptionError(f"field must be one of {', '.join(_PER_LANDMARK)}, not {field!r}")
         used = np.flatnonzero(FROM_68[count].any(axis=0))
         face, places = self._find(tuple(used.tolist()), f"mapping to {count} points")
         return np.asarray(FROM_68[count][:, used] @ getattr(face, field)[places])
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain lists and numbers, with the openings and the `extras` beside them.
+        """The fields as plain lists and numbers, with the openings and any extra outputs.
 
         `scheme` and `built_in` are left out.
         """
         pose = {name: np.asarray(value).tolist() for name, value in asdict(self.pose).items()}
-        arrays = {name: getattr(self, name) for name in ARRAYS} | self.extras
+        arrays = {
+            name: getattr(self, name) for name in ("box", *_PER_LANDMARK)
+        } | self.extra_outputs
         fields: dict[str, Any] = {
             "score": self.score,
             "id": self.id,

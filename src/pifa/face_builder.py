@@ -19,7 +19,7 @@ from pifa.geometry.windows import extent
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 
-# The details that go into a face's points and visibility. Any others become its `extras`.
+# The details that go into a face's points and visibility. Any others become its `extra_outputs`.
 _USED_DETAILS = frozenset({"move", "turned", "covered"})
 _NOT_COVERED = -100.0  # log odds. Minus infinity would become NaN in the tracker's averages
 _ABSURD = 1e12  # pixels: far beyond any box that is let in
@@ -94,7 +94,7 @@ def build_faces(
             face = _split_off_built_in(face, shape_model)
         if len(details) > len(_USED_DETAILS):
             names = [name for name in details if name not in _USED_DETAILS]
-            face.extras = {name: np.array(details[name][i]) for name in names}
+            face.extra_outputs = {name: np.array(details[name][i]) for name in names}
         faces.append(face)
     return faces
 

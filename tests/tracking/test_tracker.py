@@ -87,7 +87,7 @@ def test_two_people_cross_and_keep_their_ids(aligner, stage, heads, speed, front
         faces = tracker.update(stage(*placed[:: 1 if front else -1]))
         seen.append(ids(sorted(faces, key=lambda face: face.box[0])))
     assert len(seen[0]) == 2 and seen[-1] == seen[0][::-1]
-    assert {identity for own in seen for identity in own} == {0, 1}
+    assert {identity for in_frame in seen for identity in in_frame} == {0, 1}
 
 
 def test_one_who_darts_behind_another_keeps_their_id(aligner, stage, heads):
