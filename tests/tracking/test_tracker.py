@@ -2,13 +2,13 @@ import pickle
 
 import numpy as np
 import pytest
-from blinks import LIDS, lower_lid
 from PIL import Image
 
 import pifa
 from pifa.geometry.pose import rotation_from_angles
 from pifa.readers.meshes import read_mesh
 from pifa.scans.render import render
+from recipes.data.blinks import LIDS, lower_lid
 
 
 @pytest.fixture(scope="module")
