@@ -53,7 +53,7 @@ def train(
     checkpoints: Source | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train a model. docs/training.md describes the arguments.
+    """Train a model on labelled faces.
 
     Args:
         data: labels in any format that pifa reads, `Labels`, or (images, points).
@@ -66,7 +66,10 @@ def train(
         images: the photos' folder, if they are not where the labels say.
         validation: the share of the photos that is held out and measured.
         steps: of each network's training.
+        seed: the same seed, data and machine give the same model on a CPU.
         checkpoints: a folder. A run with the same data and settings goes on from it.
+        progress: called with the stage, the share of it that is done, and the validation error
+            or None.
     """
     method = method or ("linear" if start is None else "network")
     settings = Settings(method, preset, validation, steps, seed)
