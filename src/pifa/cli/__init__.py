@@ -4,22 +4,23 @@ import errno
 import os
 import sys
 
-from pifa.cli.signals import EXIT_INTERRUPTED, StopSignals
 from pifa.errors import PifaError
+
+# As a shell reports SIGINT and SIGPIPE.
+EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 130, 141
 
 
 def main() -> None:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115 (it was closed)
-    stop_signals = StopSignals()  # so that even a Ctrl-C among the imports is quiet
     try:
-        _run_command()
-    except BaseException:
-        # A library may have turned the KeyboardInterrupt into an error of another kind.
-        if stop_signals.received:
-            sys.exit(EXIT_INTERRUPTED)
-        raise
+        # All imports are in here, so that even a Ctrl-C among them is quiet.
+        from pifa.cli.signals import StopSignals
+
+        with StopSignals():
+            _run_command()
+    except KeyboardInterrupt:
+        sys.exit(EXIT_INTERRUPTED)
     finally:
-        stop_signals.ignore()
         _drop_unwritable_output()
 
 
