@@ -10,7 +10,7 @@ from pifa.batch.job import Entry, Job
 from pifa.batch.source import Source, size_and_time
 from pifa.storage.files import replacing, writing
 from pifa.storage.interrupts import uninterrupted
-from pifa.storage.paths import companion
+from pifa.storage.paths import companion, real_path
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.format import Document
 from pifa.writers.output import Output
@@ -165,7 +165,7 @@ class JobOutput:
         with uninterrupted():
             if not is_in_order:
                 with (
-                    replacing(Path(os.path.realpath(results))) as partial,
+                    replacing(Path(real_path(results))) as partial,
                     partial.open("wb") as ordered,
                     results.open("rb") as unordered,
                 ):

@@ -14,7 +14,7 @@ from pifa.errors import BoxError, OptionError, OutputError
 from pifa.readers.box_files import BoxFile
 from pifa.readers.folders import VIDEO_SUFFIXES
 from pifa.storage.files import make_folder
-from pifa.storage.paths import is_same_file, is_within
+from pifa.storage.paths import is_same_file, is_within, real_path
 from pifa.writers.drawn_files import is_drawing
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.per_face import Crops, OnePts, PerFace
@@ -60,7 +60,7 @@ def list_sources(
 
 def _is_in(folder: Path, file: str) -> bool:
     if os.path.islink(file):  # noqa: PTH114 (a million `Path`s would take seconds)
-        file = os.path.realpath(file)
+        file = real_path(file)
     return _is_folder_in(folder, os.path.dirname(file))  # noqa: PTH120
 
 

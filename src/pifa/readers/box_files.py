@@ -14,6 +14,7 @@ from pifa.readers.images import read_orientation
 from pifa.readers.labels.items import Size
 from pifa.readers.named_files import folded, local_spellings
 from pifa.storage.contents import read_bytes
+from pifa.storage.paths import real_path
 
 
 class BoxFile:
@@ -45,7 +46,7 @@ class BoxFile:
         return [key for key in self._boxes if key not in self._claims]
 
     def of(self, source: str) -> Boxes:
-        real, parts = os.path.realpath(source), Path(source).absolute().parts
+        real, parts = real_path(source), Path(source).absolute().parts
         tails = ["/".join(parts[i:]) for i in range(1, len(parts))]
         similar = (self._by_folded.get(folded(tail), "") for tail in tails)
         for key in chain([real], tails, filter(None, similar)):
@@ -78,7 +79,7 @@ def _keys(names: list[str], folder: Path) -> Iterator[str]:
             for root in (folder, "")
         )
         if found := next(filter(os.path.isfile, places), None):
-            yield os.path.realpath(found)
+            yield real_path(found)
         else:
             path = PureWindowsPath(name)
             yield "/".join(path.parts[shared if path.root else 0 :])

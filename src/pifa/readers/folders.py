@@ -17,6 +17,9 @@ VIDEO_SUFFIXES = {
     ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m",
 }  # fmt: skip
 
+INDEX = "index.csv"
+"""The table that lists a folder of crops or `.pts` files."""
+
 LeftOut = Callable[[str, str], None]
 """Is told the path of each file or folder that is left out, and the reason."""
 

@@ -10,7 +10,7 @@ class Frame(NamedTuple):
     """A frame of a video, an animation or a camera."""
 
     pixels: "Pixels"
-    """RGB."""
+    """(height,width,3) bytes in RGB order, upright."""
     time: float
     """Seconds from the first frame."""
     share: float
@@ -23,7 +23,7 @@ class MediaFrame(NamedTuple):
     """A still, a page of a document, or a frame."""
 
     pixels: "Pixels"
-    """RGB."""
+    """(height,width,3) bytes in RGB order, upright."""
     number: int | None
     """The frame or the page, from 0. A still has none."""
     time: float | None

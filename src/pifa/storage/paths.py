@@ -11,9 +11,17 @@ COMPANION_MARK = ".pifa-"
 _LONGEST_STEM = 200  # bytes of a name, which leaves room for the rest within a disk's 255
 
 
+def real_path(path: AnyPath) -> str:
+    """The absolute path, with its links followed."""
+    try:
+        return os.path.realpath(path)
+    except OSError:  # Windows refuses an over-long path here already. Using it will tell why
+        return os.path.abspath(path)  # noqa: PTH100
+
+
 def companion(output: Path, role: str) -> Path:
     """A hidden file beside an output, such as its lock. Every link to the output has the same."""
-    real = Path(os.path.realpath(output))
+    real = Path(real_path(output))
     stem = os.fsencode(real.name)[:_LONGEST_STEM].decode(errors="ignore")
     return real.with_name(f".{stem}{COMPANION_MARK}{role}")
 
@@ -28,7 +36,7 @@ def identity(path: AnyPath) -> Hashable | None:
     except (OSError, ValueError):
         return None
     # Some network drives number no files.
-    return (status.st_dev, status.st_ino or os.path.normcase(os.path.realpath(path)))
+    return (status.st_dev, status.st_ino or os.path.normcase(real_path(path)))
 
 
 def is_same_file(first: AnyPath, second: AnyPath) -> bool:
@@ -38,7 +46,7 @@ def is_same_file(first: AnyPath, second: AnyPath) -> bool:
 
 def is_within(path: AnyPath, folder: AnyPath) -> bool:
     """Whether a path is the folder, or lies below it."""
-    real = Path(os.path.realpath(path))
+    real = Path(real_path(path))
     return any(is_same_file(above, folder) for above in (real, *real.parents))
 
 
@@ -50,9 +58,9 @@ def is_stream(path: Path) -> bool:
 def path_from(folder: AnyPath, file: AnyPath) -> str:
     """The way from a folder to a file, with forward slashes. To another drive it is absolute."""
     parent, name = os.path.split(file)
-    target = os.path.join(os.path.realpath(parent), name)  # noqa: PTH118
+    target = os.path.join(real_path(parent), name)  # noqa: PTH118
     try:
-        target = os.path.relpath(target, os.path.realpath(folder))
+        target = os.path.relpath(target, real_path(folder))
     except ValueError:
         target = os.path.abspath(target)  # noqa: PTH100
     return target.replace(os.sep, "/")

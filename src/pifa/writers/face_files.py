@@ -16,7 +16,7 @@ from pathlib import Path
 from pifa.errors import listing
 from pifa.readers.named_files import folded
 from pifa.storage.files import adding
-from pifa.storage.paths import is_same_file, is_within, path_from
+from pifa.storage.paths import is_same_file, is_within, path_from, real_path
 from pifa.writers.format import Encoded
 from pifa.writers.per_face import PerFace
 from pifa.writers.record import Record
@@ -32,7 +32,7 @@ class FaceFiles:
 
     def __init__(self, format: PerFace, record: Record) -> None:
         self._format, self._record = format, record
-        self._folder = os.path.realpath(format.folder)
+        self._folder = real_path(format.folder)
         self._left_behind: dict[str, None] = {}  # an ordered set
 
     def name_for(self, photo: str, wanted: str) -> str:

@@ -1,7 +1,6 @@
 """The file, pipe or device that takes a format's encoded results."""
 
 import errno
-import os
 import shutil
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from typing import IO
 from pifa.errors import OutputError
 from pifa.storage.files import make_folder, replacing, writing
 from pifa.storage.locks import locked
+from pifa.storage.paths import real_path
 from pifa.writers.format import Document, Format
 
 _HELD_IN_MEMORY = 2**24  # bytes
@@ -89,7 +89,7 @@ class Output:
         document: IO[bytes]
         with self._writing(), ExitStack() as stack:
             if self._file:
-                partial = stack.enter_context(replacing(Path(os.path.realpath(self._file))))
+                partial = stack.enter_context(replacing(Path(real_path(self._file))))
                 document = stack.enter_context(partial.open("wb"))
             else:
                 document = self._open_stream(stack)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pifa.errors import DataError, blaming
 from pifa.readers.labels.coco import read_coco, subset_of
 from pifa.readers.labels.dlib import read_dlib
 from pifa.readers.labels.files import list_files
+from pifa.readers.labels.index import indexed_photos
 from pifa.readers.labels.labels import Labels
 from pifa.readers.labels.mat import read_mats
 from pifa.readers.labels.pts import read_pts_files
@@ -25,9 +27,15 @@ _FORMATS = (
 
 
 def read_labels(data: Data, images: str | os.PathLike[str] | None = None) -> Labels:
-    """Labels from a path, or from a tuple of `Labels.of`'s arguments.
+    """Read labelled faces, for training or for measuring a model.
 
-    `images` is the photos' folder, if they are not where the labels say.
+    Args:
+        data: a folder or zip of `.pts` or `.mat` files, CVAT's export, a dlib `.xml` file, a COCO
+            `.json` file, or a tuple of the arguments of `Labels.of`.
+        images: the photos' folder, if they are not where the labels say.
+
+    Raises:
+        DataError: with all that is wrong with the labels, in one message.
     """
     if isinstance(data, Labels):
         return data
@@ -52,7 +60,8 @@ def read_labels(data: Data, images: str | os.PathLike[str] | None = None) -> Lab
 def _read_collection(path: Path, folder: Path | None) -> Labels:
     """A folder or a zip."""
     files = list_files(path)
-    for suffix, read in ((".pts", read_pts_files), (".mat", read_mats)):
+    read_pts = partial(read_pts_files, indexed=indexed_photos(files))
+    for suffix, read in ((".pts", read_pts), (".mat", read_mats)):
         if label_files := [file for file in files if file.suffix.lower() == suffix]:
             return read(label_files, files if folder is None else list_files(folder))
     if subsets := [file for file in files if subset_of(file)]:

@@ -31,9 +31,10 @@ def list_files(root: Path) -> list[File]:
 
 
 class PhotosByStem:
-    """The photo of a label file that shares its name."""
+    """The photo of a label file that shares its name, or that `indexed` names for its path."""
 
-    def __init__(self, files: Iterable[File]) -> None:
+    def __init__(self, files: Iterable[File], indexed: dict[str, str] | None = None) -> None:
+        self._indexed = indexed or {}
         self._photos: dict[str, list[File]] = defaultdict(list)
         self._folders: set[str] = set()
         for file in files:
@@ -47,9 +48,9 @@ class PhotosByStem:
 
         The photo must be in the label's folder, unless that folder holds no photos at all.
         """
-        folder = str(label.parent)
-        for stem in folded(label.stem), re.sub(r"_\d+$", "", folded(label.stem)):
-            photos = self._photos.get(stem, [])
+        folder, first_face = str(label.parent), re.sub(r"_\d+$", "", label.stem)
+        for name in self._indexed.get(str(label), ""), label.stem, first_face:
+            photos = self._photos.get(folded(name), [])
             photos = [p for p in photos if str(p.parent) == folder or folder not in self._folders]
             if len(photos) == 1:
                 return photos[0]

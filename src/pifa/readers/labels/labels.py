@@ -26,16 +26,17 @@ class Labels:
     images: Sequence[Photo]
     """Each face's photo. Files are read only when they are needed."""
     points: Floats
-    """(n,N,2)"""
+    """(n,N,2): x and y in pixels of the photo as it is displayed."""
     boxes: Floats
-    """(n,4)"""
+    """(n,4): x0, y0, x1, y1 of each face, where the labels give a box."""
     visible: Floats
-    """(n,N): 1 or 0."""
+    """(n,N): 1 for a point that can be seen, and 0 for a hidden one."""
     places: Sequence[str]
     """Where each face's labels are written, for messages."""
     groups: Sequence[object]
     """Equal for faces that must not be split between training and validation."""
     names: tuple[str, ...] | None = None
+    """The points' names, if the file has them."""
     depths: Floats | None = None
     """(n,N) pixels, growing away from the camera."""
     angles: Floats | None = None

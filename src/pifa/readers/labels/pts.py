@@ -15,8 +15,8 @@ from pifa.storage.contents import File, read_bytes
 _TURNED_AWAY = -1  # MERL-RAV's x and y for such a point
 
 
-def read_pts_files(files: list[File], others: list[File]) -> Labels:
-    photos, items = PhotosByStem(others), Items()
+def read_pts_files(files: list[File], others: list[File], indexed: dict[str, str]) -> Labels:
+    photos, items = PhotosByStem(others, indexed), Items()
     for file in files:
         with items.reading(file):
             points, visible = _with_visibility(read_rows(file, 2))

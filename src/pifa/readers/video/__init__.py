@@ -30,10 +30,15 @@ _UNREADABLE = "the video is damaged, or of an unusual kind"
 
 
 def read_video(source: str | os.PathLike[str], threads: int = 0) -> Iterator[Frame]:
-    """The frames of a video or an animation, or of "camera:0".
+    """Read the frames of a video, an animation or a camera, one at a time.
 
-    `threads` decode them: 0 for every core. If frames are lost to damage, or the file breaks off,
-    a `VideoError` that names the gaps follows all the good frames.
+    Args:
+        source: the file's path, or a camera such as "camera:0".
+        threads: how many decode the frames, or 0 for one on each core.
+
+    Raises:
+        VideoError: if it cannot be opened. If frames are lost to damage, or the file breaks off,
+            the error names the gaps and follows all the good frames.
     """
     if not isinstance(source, str | os.PathLike):
         raise VideoError(f'a video must be a path, or a camera such as "camera:0", not {source!r}')
