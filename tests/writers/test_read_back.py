@@ -6,7 +6,8 @@ import pandas
 import pytest
 
 import pifa
-from pifa.writers.fields import POINT_FIELDS
+from pifa.writers import jsonl, read_back, table
+from pifa.writers.fields import POINT_FIELDS, PointField
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
 
@@ -66,3 +67,19 @@ def test_other_files_are_refused():
     Path("a.csv").write_text("source;width\n")
     with pytest.raises(pifa.DataError, match="between commas"):
         list(pifa.read_results("a.csv"))
+
+
+@pytest.mark.parametrize("path", ["a.jsonl", "a.csv", "a.parquet"])
+def test_one_row_in_the_table_writes_and_reads_an_extra_output(results, path, monkeypatch):
+    write(f"older-{path}", results)
+    shine = PointField("shine", ("shine",))
+    for module in jsonl, table, read_back:
+        monkeypatch.setattr(module, "POINT_FIELDS", (*POINT_FIELDS, shine))
+    monkeypatch.setattr(table, "CSV_POINT_FIELDS", (*table.CSV_POINT_FIELDS, shine))
+    results[0].faces[0].extra_outputs = {"shine": np.arange(68) / 4}
+    write(path, results)
+    shiny, plain = next(pifa.read_results(path)).faces
+    np.testing.assert_array_equal(shiny.extra_outputs["shine"], np.arange(68) / 4)
+    assert (
+        plain.extra_outputs == next(pifa.read_results(f"older-{path}")).faces[0].extra_outputs == {}
+    )

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pifa.errors import ModelError
@@ -16,15 +17,28 @@ class PointField(NamedTuple):
     """An array of a `Face` that has a row for each point."""
 
     name: str
-    """As `Face`, JSON lines and Parquet call it."""
+    """A field of `Face`, or one of its `extra_outputs`. JSON lines and Parquet use this name."""
     axes: tuple[str, ...]
     """CSV's name for each of a point's values. The point's number follows: x_0, x_1 and so on."""
     decimals: int = PIXEL_DECIMALS
     dtype: type = float
 
+    @property
+    def is_extra(self) -> bool:
+        return self.name not in Face.__annotations__
+
+    def values(self, face: Face) -> NDArray[Any]:
+        """They are NaN, and so are written as missing, if the face's model has no such output."""
+        if not self.is_extra:
+            return np.asarray(getattr(face, self.name))
+        return face.extra_outputs.get(self.name, np.full(self.shape(len(face.points)), np.nan))
+
     def rounded(self, face: Face) -> NDArray[Any]:
-        values: NDArray[Any] = getattr(face, self.name)
+        values = self.values(face)
         return values if self.dtype is bool else values.round(self.decimals)
+
+    def shape(self, points: int) -> tuple[int, ...]:
+        return (points, len(self.axes)) if len(self.axes) > 1 else (points,)
 
     def columns(self, points: int) -> list[str]:
         return [f"{axis}_{point}" for axis in self.axes for point in range(points)]

@@ -70,8 +70,8 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Row]:
     require_extra("parquet", "reading Parquet")
     from pyarrow.parquet import ParquetFile
 
-    lists = [field.name for field in POINT_FIELDS]
     for batch in ParquetFile(file).iter_batches(_ROWS_AT_ONCE):
+        lists = [field.name for field in POINT_FIELDS if field.name in batch.schema.names]
         # As arrays, since Python's lists would take a hundred times as long.
         arrays = {name: batch[name].to_numpy(zero_copy_only=False) for name in lists}
         for number, row in enumerate(batch.drop_columns(lists).to_pylist()):
@@ -85,13 +85,14 @@ def _csv_rows(file: IO[bytes]) -> Iterator[Row]:
         if columns and name not in columns:
             raise ValueError(f"its first line has no column {name} between commas")
     points = sum(name.startswith("visibility_") for name in columns)
-    point_columns = {field: field.columns(points) for field in POINT_FIELDS}
+    present = [field for field in POINT_FIELDS if f"{field.axes[0]}_0" in columns]
+    point_columns = {field: field.columns(points) for field in present}
     for cells in filter(any, reader):
         if len(cells) != len(columns):
             raise ValueError(f"line {reader.line_num} has {len(cells)} of {len(columns)} cells")
         row: dict[str, Any] = dict(zip(columns, cells, strict=True))
         for field, names in point_columns.items() if _whole(row["face"]) is not None else ():
-            values = np.array([row[name] for name in names], float)
+            values = np.array([row[name] or "nan" for name in names], float)
             row[field.name] = values.reshape(len(field.axes), -1).T
         yield row
 
@@ -126,14 +127,21 @@ def _result(row: Row, faces: list[Face]) -> Result:
 
 
 def _face(row: Row, scheme: Scheme | None) -> Face:
-    arrays: dict[str, Any] = {}
+    points = np.size(row["visibility"])
+    scheme = scheme or _scheme_of(points)
+    if points != len(scheme):
+        raise ValueError(f"a face has {points} points, and its scheme {len(scheme)}")
+    arrays: dict[str, Any] = {"extra_outputs": {}}
     for field in POINT_FIELDS:
-        shape = (-1, len(field.axes)) if len(field.axes) > 1 else (-1,)
-        arrays[field.name] = np.array(row[field.name], field.dtype, order="C").reshape(shape)
-    counts = {len(array) for array in arrays.values()}
-    scheme = scheme or _scheme_of(max(counts))
-    if counts != {len(scheme)}:
-        raise ValueError(f"a face has {min(counts)} points, and its scheme {len(scheme)}")
+        if field.is_extra and field.name not in row:  # the file is older than the field
+            continue
+        values = np.array(row[field.name], field.dtype, order="C").reshape(field.shape(points))
+        if not field.is_extra:
+            if not np.isfinite(values).all():
+                raise ValueError(f"a face lacks some of its {field.name}")
+            arrays[field.name] = values
+        elif not np.isnan(values).all():
+            arrays["extra_outputs"][field.name] = values
     yaw, pitch, roll = (float(row[angle]) for angle in ("yaw", "pitch", "roll"))
     return Face(
         **arrays,

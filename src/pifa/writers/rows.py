@@ -64,7 +64,8 @@ def numbers(values: NDArray[Any]) -> bytes:
     """As `cells`, twenty times as fast. Of (N,axes) values, all the first axis comes first."""
     flat = np.ravel(values.T)
     flat = flat.view(np.uint8) if flat.dtype == bool else flat
-    return orjson.dumps(flat, option=orjson.OPT_SERIALIZE_NUMPY).strip(b"[]")
+    text = orjson.dumps(flat, option=orjson.OPT_SERIALIZE_NUMPY)
+    return text.translate(None, b"[]nul")  # NaN is JSON's null, and becomes an empty cell
 
 
 def row(*parts: bytes) -> bytes:

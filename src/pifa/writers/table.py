@@ -91,7 +91,7 @@ class Parquet(Document):
         parts = []
         for number, face in enumerate(result.faces):
             groups = ResultCells.of(result, number), FaceCells.of(face), Openings.of(face)
-            fields = [getattr(face, field.name) for field in POINT_FIELDS]
+            fields = [field.values(face) for field in POINT_FIELDS]
             points = np.concatenate(fields, axis=None, dtype=np.float32)
             parts += [_json_line(*groups), points.tobytes()]
         return Encoded(b"".join(parts) or _json_line(ResultCells.of(result, None)))

@@ -7,6 +7,7 @@ import csv
 import io
 from collections.abc import Iterable
 from pathlib import PureWindowsPath
+from typing import Any
 
 from pifa.errors import blaming
 from pifa.readers.folders import INDEX
@@ -22,7 +23,8 @@ def indexed_photos(files: Iterable[File]) -> dict[str, str]:
         with blaming(index):
             if not (content := read_bytes(index)).startswith(_HEADER_START):
                 continue  # another program's
+            folder: Any = index.parent  # on a disk or in a zip
             for row in csv.DictReader(io.StringIO(content.decode(), newline="")):
                 if row.get("file"):
-                    photos[str(index.parent / row["file"])] = PureWindowsPath(row["source"]).name
+                    photos[str(folder / row["file"])] = PureWindowsPath(row["source"]).name
     return photos
