@@ -18,7 +18,7 @@ from pifa.version import VERSION
 
 if TYPE_CHECKING:
     from pifa.aligner import Aligner
-    from pifa.evaluation.measuring import evaluate
+    from pifa.evaluation.evaluate import evaluate
     from pifa.face import Face, Pose
     from pifa.model import Model
     from pifa.readers.labels import read_labels
@@ -78,7 +78,7 @@ _HOMES = {
     "Writer": "writers.writer",
     "crop": "writers.crops",
     "draw": "writers.drawing",
-    "evaluate": "evaluation.measuring",
+    "evaluate": "evaluation.evaluate",
     "read_labels": "readers.labels",
     "read_results": "writers.read_back",
     "read_video": "readers.video",

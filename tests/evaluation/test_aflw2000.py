@@ -7,7 +7,7 @@ from scipy.io import savemat
 from typer.testing import CliRunner
 
 import pifa
-from pifa.cli import app
+from pifa.cli.app import app
 from pifa.evaluation.aflw2000 import benchmark_angles
 from pifa.geometry.pose import rotation_from_angles
 

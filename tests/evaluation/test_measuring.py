@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 import pifa
-from pifa.cli import app
+from pifa.cli.app import app
 from pifa.geometry.windows import tight_boxes
 
 

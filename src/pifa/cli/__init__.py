@@ -4,10 +4,8 @@ import errno
 import os
 import sys
 
+from pifa.cli.statuses import EXIT_INTERRUPTED
 from pifa.errors import PifaError
-
-# As a shell reports SIGINT and SIGPIPE.
-EXIT_INTERRUPTED, EXIT_CLOSED_PIPE = 130, 141
 
 
 def main() -> None:

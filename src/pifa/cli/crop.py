@@ -56,7 +56,8 @@ def crop(
     limit_blas_threads()
     from pifa.batch.job import Job
     from pifa.cli.jobs import RunOptions, face_options, run_job, scheme_of
-    from pifa.writers.per_face import CROP_SIZES, Crops
+    from pifa.writers.crop_sizes import CROP_SIZES
+    from pifa.writers.per_face import Crops
 
     crops = Crops(
         scheme=scheme_of(model),

@@ -36,7 +36,9 @@ def evaluate(
     aligner, labels = Aligner(model), read_labels(data, images)
     total = len(set(map(str, labels.images)))
     measured = measure(
-        aligner, labels, track=lambda photos: with_progress(photos, "Measuring", total=total)
+        aligner,
+        labels,
+        with_progress=lambda photos: with_progress(photos, "Measuring", total=total),
     )
     if as_json:
         print(json.dumps(asdict(measured.report)))

@@ -13,10 +13,10 @@ from pifa.batch.job_output import STOPPED, JobOutput
 from pifa.batch.resume import Resumed, plan_resume, was_killed
 from pifa.batch.run import Run, Tally
 from pifa.batch.workers import LocalWorkers, Workers, usable_cores
-from pifa.cli import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED
 from pifa.cli.listing import Listing, list_sources
 from pifa.cli.messages import job_progress, say
 from pifa.cli.startup import start_runtime
+from pifa.cli.statuses import EXIT_CLOSED_PIPE, EXIT_INTERRUPTED
 from pifa.cli.summary import closing_count, resuming_message
 from pifa.errors import OptionError, OutputError
 from pifa.geometry.scheme import Scheme

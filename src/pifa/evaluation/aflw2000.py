@@ -6,9 +6,9 @@ from scipy.spatial.transform import Rotation
 from pifa.arrays import Floats
 from pifa.geometry.pose import rotation_from_angles
 
-_POSE_LIMIT = 99.0
+_POSE_LIMIT = 99.0  # degrees. The protocol leaves out faces beyond it, whose angles are unreliable
 _NEUTRAL_GAP = -2.3  # degrees of pitch between the benchmark's upright head and ours
-_FLIP = np.diag([1.0, -1.0, -1.0])
+_FLIP = np.diag([1.0, -1.0, -1.0])  # the benchmark's y points up, and its z towards the camera
 
 
 def benchmark_angles(rotation: Floats) -> Floats:
@@ -20,6 +20,6 @@ def benchmark_angles(rotation: Floats) -> Floats:
 def pose_error(rotations: Floats, angles: Floats) -> float | None:
     """The mean absolute error, over the faces whose true angles are all within the limit."""
     within = np.abs(angles).max(axis=1) <= _POSE_LIMIT
-    return (
-        float(np.abs(benchmark_angles(rotations) - angles)[within].mean()) if within.any() else None
-    )
+    if not within.any():
+        return None
+    return float(np.abs(benchmark_angles(rotations) - angles)[within].mean())

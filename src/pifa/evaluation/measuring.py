@@ -1,72 +1,74 @@
-"""Measure a model on labelled faces."""
+"""Run a model on labelled faces, and compare its answers with the labels."""
 
 import logging
 import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pifa.aligner import Aligner
-from pifa.arrays import Floats
+from pifa.arrays import Flags, Floats
 from pifa.errors import DataError, listing
 from pifa.evaluation.aflw2000 import pose_error
 from pifa.evaluation.metrics import aligned, box_sizes, by_yaw_band, f1, point_errors
-from pifa.evaluation.report import FAILED_FROM, FOUND_BELOW, Report
+from pifa.evaluation.report import FAILED_FROM, FOUND_BELOW, VISIBLE_FROM, Report
 from pifa.face import Face
 from pifa.geometry.fitting import best_labelling, fit_faces, unfit_faces
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import FaceState
 from pifa.geometry.windows import face_boxes, near_boxes, tight_boxes
 from pifa.model import Model
-from pifa.readers.labels import Data, read_labels
 from pifa.readers.labels.labels import Labels
 
 log = logging.getLogger(__name__)
 
 AnyModel = str | os.PathLike[str] | Model | Aligner
 
+_SMALLEST_BOX = 0.01  # pixels. Errors are divided by the box's size
+# Labels may fit this many times worse than in training before they are left out. Leaving out a
+# face that is merely hard would flatter the model.
+_LEEWAY = 2
 
-class Measured(NamedTuple):
+
+class Measurements(NamedTuple):
     """A report, and what it was made from."""
 
     report: Report
     labels: Labels
+    """Of the n faces that were measured."""
     faces: list[Face]
+    """The model's answer for each, from its box."""
     errors: Floats
     """(n,N), in percent of the box."""
     yaws: Floats
-    """(n,): the labels' own, or fitted to them."""
+    """(n,): from the labels, or fitted to them."""
 
 
-def evaluate(
-    model: AnyModel,
-    data: Data,
-    *,
-    images: str | os.PathLike[str] | None = None,
-    report: str | os.PathLike[str] | None = None,
-) -> Report:
-    """Measure a model on labels in any format that `pifa.train` reads.
+class _Protocol(NamedTuple):
+    """Where each face is aligned from, and which band of yaw it counts in."""
 
-    `images` is the photos' folder, if they are not where the labels say. `report` names an HTML
-    page to write.
-    """
-    measured = measure(model, read_labels(data, images))
-    if report is not None:
-        from pifa.evaluation.page import write_page
+    boxes: Floats
+    yaws: Floats
+    box_source: str
+    """For `Report.boxes`."""
 
-        write_page(Path(report), measured, model, data)
-    return measured.report
+
+class _Answers(NamedTuple):
+    """For each labelled face."""
+
+    from_box: list[Face]
+    in_photo: list[list[Face]]
+    """All that a search of its photo found."""
 
 
 def measure(
     model: AnyModel,
     labels: Labels,
     search: bool = True,
-    track: Callable[[Any], Iterable[Any]] = iter,
-) -> Measured:
-    """`search` also runs the detector. `track` may wrap the photos in a progress bar."""
+    with_progress: Callable[[Any], Iterable[Any]] = iter,
+) -> Measurements:
+    """`search` also runs the detector. `with_progress` may wrap the photos in a progress bar."""
     aligner = model if isinstance(model, Aligner) else Aligner(model)
     scheme, shape_model = aligner.model.scheme, aligner.model.shape_model
     labels, count = labels.in_order(scheme.names), len(labels)
@@ -75,68 +77,64 @@ def measure(
             f"{labels.places[0]}: has {labels.points.shape[1]} points, "
             f"but the model has {len(scheme)}"
         )
-    boxes, yaws, boxes_from = _boxes_and_yaws(shape_model, labels)
-    usable = np.flatnonzero((box_sizes(boxes) > 0.01) & np.isfinite(yaws))
+    protocol = _protocol(shape_model, labels)
+    usable = np.flatnonzero(
+        (box_sizes(protocol.boxes) > _SMALLEST_BOX) & np.isfinite(protocol.yaws)
+    )
     if not len(usable):
         raise DataError(f"{labels.places[0]}, and every other face, has too few labelled points")
-    labels, boxes, yaws = labels.take(usable), boxes[usable], yaws[usable]
+    labels, boxes, yaws = labels.take(usable), protocol.boxes[usable], protocol.yaws[usable]
 
-    from_boxes: dict[int, Face] = {}
-    found: dict[int, list[Face]] = {}
-    for pixels, own in track(labels.photos()):
-        pixels = pixels[..., ::-1] if aligner.color == "bgr" else pixels
-        from_boxes.update(zip(own, aligner(pixels, boxes[own]), strict=True))
-        found.update(dict.fromkeys(own, aligner(pixels) if search else []))
-    faces = [from_boxes[i] for i in range(len(labels))]
-
-    by_field = {
-        field: point_errors(
-            np.array([getattr(face, field) for face in faces]), labels.points, boxes
-        )
-        for field in ("points", "contour_points")
-    }
-    in_3d = labels.depths is not None
-    compared = "points" if in_3d else min(by_field, key=lambda field: np.nanmean(by_field[field]))
-    errors = by_field[compared]
+    answers = _run(aligner, labels, boxes, search, with_progress)
+    faces = answers.from_box
+    compared, errors = _errors(faces, labels, boxes)
     by_face = np.nanmean(errors, axis=1)
-    bands = by_yaw_band(by_face, yaws)
-    hits = [
-        any(
-            np.nanmean(point_errors(getattr(face, compared), truth, box)) < FOUND_BELOW
-            for face in found[i]
-        )
-        for i, (truth, box) in enumerate(zip(labels.points, boxes, strict=True))
-    ]
-    hidden = np.array([face.visibility < 0.5 for face in faces])
-    marked = np.isfinite(labels.visible)
-    truly_hidden = labels.visible[marked] < 0.5
+    by_landmark = np.ma.masked_invalid(errors).mean(axis=0).tolist()
+    by_yaw = by_yaw_band(by_face, yaws)
+    is_found = _found(answers.in_photo, compared, labels, boxes)
     rotations = np.array([face.pose.rotation for face in faces])
+    mean_shapes = np.tile(shape_model.mean[: len(scheme)], (len(faces), 1, 1))
     report = Report(
-        len(labels),
-        count - len(labels),
-        compared,
-        boxes_from,
-        float(np.mean([*bands.values()]) if in_3d else by_face.mean()),
-        bands,
-        dict(zip(scheme.names, np.ma.masked_invalid(errors).mean(axis=0).tolist(), strict=True)),
-        float(np.nanmean(errors * box_sizes(boxes)[:, None]) / 100),
-        float(100 * (by_face >= FAILED_FROM).mean()),
-        by_yaw_band(100 * np.array(hits), yaws) if search else None,
-        f1(hidden[marked], truly_hidden) if truly_hidden.any() else None,
-        None if labels.angles is None else pose_error(rotations, labels.angles),
-        _error_3d(np.array([face.shape for face in faces]), labels, boxes),
-        _error_3d(np.tile(shape_model.mean[: len(scheme)], (len(faces), 1, 1)), labels, boxes),
+        faces=len(labels),
+        skipped=count - len(labels),
+        compared=compared,
+        boxes=protocol.box_source,
+        nme=float(by_face.mean() if labels.depths is None else np.mean(list(by_yaw.values()))),
+        nme_by_yaw=by_yaw,
+        nme_by_landmark=dict(zip(scheme.names, by_landmark, strict=True)),
+        mape=float(np.nanmean(errors * box_sizes(boxes)[:, None]) / 100),
+        failed=float(100 * (by_face >= FAILED_FROM).mean()),
+        found_by_yaw=by_yaw_band(np.where(is_found, 100.0, 0.0), yaws) if search else None,
+        hidden_f1=_hidden_f1(faces, labels),
+        pose_mae=None if labels.angles is None else pose_error(rotations, labels.angles),
+        nme_3d=_error_3d(np.array([face.shape for face in faces]), labels, boxes),
+        mean_shape_nme_3d=_error_3d(mean_shapes, labels, boxes),
     )
-    return Measured(report, labels, faces, errors, yaws)
+    return Measurements(report, labels, faces, errors, yaws)
 
 
-def _boxes_and_yaws(model: ShapeModel, labels: Labels) -> tuple[Floats, Floats, str]:
+def _protocol(model: ShapeModel, labels: Labels) -> _Protocol:
+    """AFLW2000-3D's for labels with angles. Others' come from the model, fitted to the labels."""
     if labels.angles is not None:
-        return tight_boxes(labels.points), labels.angles[:, 1], "round the labelled points"
-    # Missing points, and the face round a scheme of few, come from the model fitted to the rest.
+        _pitches, yaws, _rolls = labels.angles.T
+        return _Protocol(tight_boxes(labels.points), yaws, "round the labelled points")
+
+    # The fit fills in missing points, and gives the whole face round a scheme of few.
+    state = _fitted(model, labels)
+    points = state.points(model)
+    np.copyto(points[:, : model.landmarks], labels.points, where=np.isfinite(labels.points))
+    boxes = face_boxes(points)
+    has_face_box = near_boxes(labels.boxes, boxes)
+    if has_face_box.mean() > 0.5:
+        boxes = np.where(has_face_box[:, None], labels.boxes, boxes)
+        return _Protocol(boxes, state.yaw, "the labels' own")
+    return _Protocol(boxes, state.yaw, "round the labelled face, from brows to chin")
+
+
+def _fitted(model: ShapeModel, labels: Labels) -> FaceState:
+    """The labels' poses and shapes, with NaN for labels that are of no face."""
     fit = fit_faces(best_labelling(model, labels.points), labels.points)
-    # More leeway than in training: leaving out a face that is only hard would flatter the model.
-    wrong = np.flatnonzero(unfit_faces(model, fit, leeway=2) & fit.state.known)
+    wrong = np.flatnonzero(unfit_faces(model, fit, _LEEWAY) & fit.state.known)
     places = listing([labels.places[i] for i in wrong.tolist()])
     if len(wrong) > len(labels) / 2:
         raise DataError(f"most labels are not of the model's points, in its order:{places}")
@@ -145,13 +143,54 @@ def _boxes_and_yaws(model: ShapeModel, labels: Labels) -> tuple[Floats, Floats, 
             "Leaving out labels that no face fits, as when left and right are swapped:%s", places
         )
     fit.state[wrong] = FaceState.unknown(len(wrong), model.modes)
-    points = fit.state.points(model)
-    np.copyto(points[:, : labels.points.shape[1]], labels.points, where=np.isfinite(labels.points))
-    boxes, yaws = face_boxes(points), fit.state.yaw
-    own = near_boxes(labels.boxes, boxes)
-    if own.mean() > 0.5:
-        return np.where(own[:, None], labels.boxes, boxes), yaws, "the labels' own"
-    return boxes, yaws, "round the labelled face, from brows to chin"
+    return fit.state
+
+
+def _run(
+    aligner: Aligner,
+    labels: Labels,
+    boxes: Floats,
+    search: bool,
+    with_progress: Callable[[Any], Iterable[Any]],
+) -> _Answers:
+    from_box: dict[int, Face] = {}
+    in_photo: dict[int, list[Face]] = {}
+    for rgb, indices in with_progress(labels.photos()):
+        pixels = rgb[..., ::-1] if aligner.color == "bgr" else rgb
+        from_box.update(zip(indices, aligner(pixels, boxes[indices]), strict=True))
+        in_photo.update(dict.fromkeys(indices, aligner(pixels) if search else []))
+    order = range(len(labels))
+    return _Answers([from_box[i] for i in order], [in_photo[i] for i in order])
+
+
+def _errors(faces: list[Face], labels: Labels, boxes: Floats) -> tuple[str, Floats]:
+    """The field of `Face` whose jaw suits the labels, and its (n,N) errors."""
+    # Labels with depths are points of the head, so their jaw cannot follow the outline.
+    fields = ["points", "contour_points"] if labels.depths is None else ["points"]
+    errors = {
+        field: point_errors(
+            np.array([getattr(face, field) for face in faces]), labels.points, boxes
+        )
+        for field in fields
+    }
+    best = min(fields, key=lambda field: np.nanmean(errors[field]))
+    return best, errors[best]
+
+
+def _found(in_photo: list[list[Face]], field: str, labels: Labels, boxes: Floats) -> Flags:
+    """(n,): whether any face that was found in its photo is near each labelled one."""
+    is_found = np.zeros(len(labels), bool)
+    for i, faces in enumerate(in_photo):
+        errors = (point_errors(getattr(face, field), labels.points[i], boxes[i]) for face in faces)
+        is_found[i] = any(np.nanmean(of_points) < FOUND_BELOW for of_points in errors)
+    return is_found
+
+
+def _hidden_f1(faces: list[Face], labels: Labels) -> float | None:
+    is_marked = np.isfinite(labels.visible)
+    truth = labels.visible[is_marked] < VISIBLE_FROM
+    predicted = np.array([face.visibility < VISIBLE_FROM for face in faces])
+    return f1(predicted[is_marked], truth) if truth.any() else None
 
 
 def _error_3d(shapes: Floats, labels: Labels, boxes: Floats) -> float | None:

@@ -6,10 +6,11 @@ from pifa.arrays import Flags, Floats
 from pifa.geometry.shape_model import fit_similarity
 
 YAW_BANDS = ("0-30", "30-60", "60-90")
+_BAND_ENDS = 30, 60
 
 
 def box_sizes(boxes: Floats) -> Floats:
-    """sqrt(w h)"""
+    """sqrt(w h) of each of (...,4) boxes."""
     return np.asarray(np.sqrt((boxes[..., 2:] - boxes[..., :2]).prod(axis=-1)))
 
 
@@ -28,10 +29,11 @@ def aligned(shapes: Floats, truths: Floats) -> Floats:
 
 
 def f1(found: Flags, truth: Flags) -> float:
+    """The harmonic mean of precision and recall."""
     return float(2 * (found & truth).sum() / max(found.sum() + truth.sum(), 1))
 
 
 def by_yaw_band(values: Floats, yaws: Floats) -> dict[str, float]:
     """The mean in each band of |yaw| that has a face. The last band has no upper end."""
-    bands = np.digitize(np.abs(yaws), (30, 60), right=True)
+    bands = np.digitize(np.abs(yaws), _BAND_ENDS, right=True)
     return {YAW_BANDS[band]: float(values[bands == band].mean()) for band in np.unique(bands)}

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from pifa.evaluation import charts
-from pifa.evaluation.measuring import Measured
+from pifa.evaluation.measuring import Measurements
 from pifa.storage.files import replacing
 from pifa.writers.drawing import draw_comparison
 
-_WORST = 12
+_WORST_FACES = 12
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -42,7 +42,9 @@ figure {{ margin: 0; font-size: .85em }}
 """  # noqa: E501
 
 
-def write_page(path: Path, measured: Measured, model: object, data: object) -> None:
+def write_page(path: Path, measured: Measurements, model: object, data: object) -> None:
+    """`model` and `data` are named in the title, if they are paths."""
+
     def chart(title: str, svg: bytes) -> str:
         return f"<h2>{title}</h2>{_image(svg, 'svg+xml', title)}"
 
@@ -78,9 +80,9 @@ def _image(content: bytes, kind: str, text: str) -> str:
     return f'<img alt="{escape(text)}" src="{source}">'
 
 
-def _worst_faces(measured: Measured) -> Iterator[str]:
+def _worst_faces(measured: Measurements) -> Iterator[str]:
     errors, labels = np.nanmean(measured.errors, axis=1), measured.labels
-    for i in np.argsort(-errors)[:_WORST]:
+    for i in np.argsort(-errors)[:_WORST_FACES]:
         ((pixels, _),) = labels.take([i]).photos()
         face = measured.faces[i]
         drawing = draw_comparison(

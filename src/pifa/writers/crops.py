@@ -20,7 +20,7 @@ from pifa.face import Face
 from pifa.imaging.picture import Picture
 from pifa.imaging.sampling import sample
 from pifa.readers.images import ImageSource, read_image
-from pifa.writers.per_face import CROP_SIZES
+from pifa.writers.crop_sizes import CROP_SIZES
 
 Points = NDArray[np.complex128]
 

@@ -9,12 +9,11 @@ from typing import ClassVar, Literal, NamedTuple
 
 from pifa.face import Face
 from pifa.readers.folders import INDEX
+from pifa.writers.crop_sizes import CROP_SIZES
 from pifa.writers.fields import RATIO_DECIMALS, Openings
 from pifa.writers.format import Encoded, Origin, Result
 from pifa.writers.rows import Cell, CsvFormat, ResultCells
 
-CROP_SIZES = {"arcface": 112, "ffhq": 1024}
-"""Each style's usual side, in pixels."""
 _TRANSFORM_COLUMNS = "m00", "m01", "m02", "m10", "m11", "m12"
 _TRANSFORM_DECIMALS = 7
 
