@@ -11,12 +11,12 @@ from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import Projection
 from pifa.outputs import LAYER_OUTPUTS, Outputs
 from pifa.training.data.faces import Faces
-from pifa.training.data.matching import find_layout
+from pifa.training.data.matching import place_scheme
 from pifa.training.data.preparing import prepare
 from pifa.training.features.boosting import Boosting
 from pifa.training.features.coupled import Step, Trainer
 from pifa.training.features.presets import PRESETS, with_modes_of
-from pifa.training.features.run import run
+from pifa.training.features.run import run_trainer
 from pifa.training.progress import silent
 
 ABLATIONS = "blind", "flat"
@@ -69,14 +69,14 @@ def with_turning_modes(step: Step, model: ShapeModel) -> Step:
 
 def train_ablation(labels: pifa.Labels, method: str, preset: str, ablation: str) -> pifa.Model:
     default, rng = pifa.Model.load("default"), np.random.default_rng(0)
-    layout = with_modes_of(preset, find_layout(labels, Scheme.built_in("aflw21"), default))
-    layout, faces, non_faces, _ = prepare(labels, layout, default, silent, rng)
-    faces, model = faces.with_mirror_images(layout.mirror), layout.model
+    placed = with_modes_of(preset, place_scheme(labels, Scheme.built_in("aflw21"), default))
+    prepared = prepare(labels, placed, default, silent, rng)
+    faces, model = prepared.faces.with_mirror_images(placed.mirror), prepared.placed.shape_model
     plan = PRESETS[preset](method, model, len(faces.images), 0)
     steps = [blind(step, rng) for step in plan.steps]
     if ablation == "flat":
         model, faces = flattened(model, faces)
         steps[:-1] = [with_turning_modes(step, model) for step in steps[:-1]]
     model = model._replace(normals=0 * model.normals)  # every zone then has an equal vote
-    trainer = Trainer(plan._replace(steps=steps), model, faces, non_faces, 0)
-    return replace(default, scheme=layout.scheme, core=run(trainer, None, None, silent))
+    trainer = Trainer(plan._replace(steps=steps), model, faces, prepared.non_faces, 0)
+    return replace(default, scheme=placed.scheme, core=run_trainer(trainer, None, None, silent))

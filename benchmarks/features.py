@@ -27,7 +27,7 @@ from timing import PIFA, in_turns, processes, shown, use_one_core
 
 import pifa
 from pifa.readers.box_files import BoxFile
-from pifa.scans.batch import mark_scan
+from pifa.scans.marking import ScanFiles, mark_scan
 
 TILE = 128
 SUFFIXES = {"coco": "json", "dlib": "xml"}
@@ -226,9 +226,9 @@ class Cases:
         paths = [Path(f"scans/{i}.glb") for i in range(count)]
         for path, (_, mesh) in zip(paths, cycle(islice(artists_heads(self.data), 2))):
             mesh.export(path)
-        outputs = Path("marks.csv"), Path("marks.jpg"), self.aligner, self.aligner
+        files, aligner = ScanFiles(Path("marks.csv"), Path("marks.jpg")), aligner_of("open")
         return Case(
-            lambda: [mark_scan(path, *outputs) for path in paths],
+            lambda: [mark_scan(path, files, aligner, aligner) for path in paths],
             ["shape-model", "scans", "--landmarks", "out", "--overwrite"],
             lambda: [trimesh.load(path) for path in paths],
         )

@@ -20,7 +20,7 @@ import pifa
 from pifa.evaluation.metrics import aligned, point_errors
 from pifa.geometry.scheme import FROM_68
 from pifa.geometry.windows import box_centres, box_sides, square_boxes, tight_boxes
-from pifa.training.features.coupled import Samples
+from pifa.training.features.samples import Samples
 
 MODELS = [(method, preset) for preset in ("paper", "best") for method in ("linear", "fern")]
 AFW_POINTS = [7, 10, 14, 17, 19, 18]  # eye centres, nose tip, mouth corners, mouth centre
@@ -71,9 +71,10 @@ def as_aflw(labels: pifa.Labels) -> pifa.Labels:
 def by_layer(model: pifa.Model, test: pifa.Labels, shares: list[float]) -> list[float]:
     """The NME after those shares of the layers. The last regressor, with the score, is none."""
     cascade, found = model.cascade, []
-    samples, layers = Samples(list(test.images), cascade.start(test.boxes)), cascade.regressors[:-1]
+    samples = Samples(model.shape_model, list(test.images), cascade.start(test.boxes))
+    layers = cascade.regressors[:-1]
     for first, last in pairwise(round(share * len(layers)) for share in [0, *shares]):
-        samples.apply(layers[first:last], cascade)
+        samples.apply(layers[first:last])
         found.append(nme(point_errors(samples.estimate.points[:, :21], test.points, test.boxes)))
     return found
 

@@ -13,8 +13,9 @@ from tables import table
 
 import pifa
 from pifa.readers.meshes import read_mesh
-from pifa.scans.landmarks import find_points, landmarks_of, render_views
+from pifa.scans.landmarks import find_points, landmarks_of
 from pifa.scans.orienting import find_head
+from pifa.scans.views import render_views
 
 SPOILED_SHARE, SPOILED_BY = 0.3, (5, 40)  # pixels, which are about millimetres
 

@@ -1,54 +1,88 @@
-"""Faces with their eyes closed by a warp: people seldom keep a photo of a blink."""
+"""Faces with their eyes closed by a warp, because people seldom keep a photo of a blink."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import map_coordinates
 
 from pifa.arrays import Floats, Pixels
+from pifa.geometry.scheme import built_in_indices
 from pifa.training.data.faces import Faces
 
-# Each lid from corner to corner, left to right in the image.
-LIDS = ([36, 37, 38, 39], [36, 41, 40, 39]), ([42, 43, 44, 45], [42, 47, 46, 45])
-SKIN = 0.3  # the strip above an eye that is stretched over it, in eye widths
-LASHES = 0.07  # the dark edge of the lid, which moves whole
+
+class Eye(NamedTuple):
+    """The built-in points of each lid, from corner to corner and left to right in the image."""
+
+    upper: list[int]
+    lower: list[int]
 
 
-def lower_lid(image: Pixels, upper: Floats, lower: Floats, share: float) -> None:
-    """Draw the upper lid down by this share of the way to the lower one, in place."""
-    corner, span = upper[0] @ (1, 1j), (upper[-1] - upper[0]) @ (1, 1j)
-    rows, columns = np.indices(image.shape[:2])
-    # In the eye's own frame its corners are 0 and 1, and the imaginary axis points down.
-    eye = (columns + 1j * rows - corner) / span
-    near = (eye.real > 0) & (eye.real < 1) & (np.abs(eye.imag) < 1)
-    x, y = eye.real[near], eye.imag[near]
-    lids = [(lid @ (1, 1j) - corner) / span for lid in (upper, lower)]
-    top, bottom = (np.polyval(np.polyfit(lid.real, lid.imag, 2), x) for lid in lids)
-    drop = share * np.maximum(bottom - top, 0)
-    pull = np.clip((y - top + SKIN) / (SKIN - LASHES + drop), 0, 1)
-    source = corner + span * (x + 1j * (y - drop * pull))
-    cover = np.clip((top + drop - y) * abs(span) + 0.3, 0, 1)[:, None]
-    places = [source.imag, source.real]
-    planes = image.transpose(2, 0, 1).astype(float)
-    drawn = np.stack([map_coordinates(own, places, order=1, mode="nearest") for own in planes], 1)
-    image[near] = np.rint(cover * drawn + (1 - cover) * image[near])
+def _eye(side: str, first: str, last: str) -> Eye:
+    def lid(name: str) -> list[int]:
+        parts = first, f"{name}_{first}", f"{name}_{last}", last
+        return list(built_in_indices(" ".join(f"{side}_eye_{part}" for part in parts)))
+
+    return Eye(lid("upper"), lid("lower"))
+
+
+EYES = _eye("right", "outer", "inner"), _eye("left", "inner", "outer")
+_EYE_POINTS = list(built_in_indices("*_eye_*"))
+_SKIN = 0.3  # the strip above an eye that is stretched over it, in eye widths
+_LASHES = 0.07  # the dark edge of the lid, which moves whole
+_EDGE_COVER = 0.3  # how much of a pixel on the lid's new edge it covers
+_MIN_EYE_WIDTH, _MAX_YAW = 9, 50  # pixels and degrees, for the warp to look right
+_WIDTH_PREFERENCE = 4  # the power of the eyes' width that a face's chance grows with
+# The range that a closure is drawn from reaches past the most, so half of the eyes get that.
+_CLOSURES, _MOST_CLOSED = (0.45, 1.5), 0.95
+_BOTH_EYES_CHANCE = 0.85
 
 
 def blinking(faces: Faces, count: int, rng: np.random.Generator) -> Faces:
     """Copies of faces whose eyes are in plain view. Most close both, some half or only one."""
-    eyes = faces.contour_points[:, 36:48]
-    widths = np.linalg.norm(eyes[:, [3, 9]] - eyes[:, [0, 6]], axis=2).min(axis=1)
-    clear = np.isfinite(eyes).all(axis=(1, 2)) & ~(faces.covered[:, 36:48] == 1).any(axis=1)
-    usable = np.flatnonzero(clear & (widths > 9) & (np.abs(faces.projection.yaw) < 50))
-    chances = widths[usable] ** 4  # the warp looks best on the larger photos
-    made = faces.take(rng.choice(usable, count, replace=False, p=chances / chances.sum()))
+    made = faces.take(_choose(faces, count, rng))
     made = made._replace(images=[image.copy() for image in made.images])
     downwards = made.projection.axes[:, :, 1]  # a millimetre down the head, in the image
-    for image, down, shape, points in zip(
-        made.images, downwards, made.shapes, made.contour_points, strict=True
-    ):
-        share = min(rng.uniform(0.45, 1.5), 0.95)
-        for upper, lower in LIDS if rng.random() < 0.85 else [LIDS[rng.integers(2)]]:
-            lower_lid(image, points[upper], points[lower], share)
-            moves = share * (points[lower] - points[upper])
-            points[upper] += moves
-            shape[upper, 1] += moves @ down / (down @ down)
+    for i, (image, down) in enumerate(zip(made.images, downwards, strict=True)):
+        points, closure = made.contour_points[i], min(rng.uniform(*_CLOSURES), _MOST_CLOSED)
+        for eye in EYES if rng.random() < _BOTH_EYES_CHANCE else [EYES[rng.integers(2)]]:
+            lower_lid(image, points[eye.upper], points[eye.lower], closure)
+            moves = closure * (points[eye.lower] - points[eye.upper])
+            points[eye.upper] += moves
+            made.shapes[i, eye.upper, 1] += moves @ down / (down @ down)
     return made
+
+
+def _choose(faces: Faces, count: int, rng: np.random.Generator) -> np.ndarray:
+    points = faces.contour_points
+    spans = [points[:, eye.upper[-1]] - points[:, eye.upper[0]] for eye in EYES]
+    widths = np.linalg.norm(spans, axis=2).min(axis=0)
+    is_labelled = np.isfinite(points[:, _EYE_POINTS]).all(axis=(1, 2))
+    is_covered = (faces.covered[:, _EYE_POINTS] == 1).any(axis=1)
+    is_plain = (widths > _MIN_EYE_WIDTH) & (np.abs(faces.projection.yaw) < _MAX_YAW)
+    usable = np.flatnonzero(is_labelled & ~is_covered & is_plain)
+    chances = widths[usable] ** _WIDTH_PREFERENCE
+    return rng.choice(usable, count, replace=False, p=chances / chances.sum())
+
+
+def lower_lid(image: Pixels, upper: Floats, lower: Floats, closure: float) -> None:
+    """Draw the upper lid down by this share of the way to the lower one, in place."""
+    # As complex numbers in the eye's frame, its corners are 0 and 1, and i points down.
+    corner, span = upper[0] @ (1, 1j), (upper[-1] - upper[0]) @ (1, 1j)
+    rows, columns = np.indices(image.shape[:2])
+    in_eye = (columns + 1j * rows - corner) / span
+    near = (in_eye.real > 0) & (in_eye.real < 1) & (np.abs(in_eye.imag) < 1)
+    x, y = in_eye.real[near], in_eye.imag[near]
+
+    # Each lid is a parabola. The skin above the upper one stretches, and its lashes move whole.
+    lids = [(lid @ (1, 1j) - corner) / span for lid in (upper, lower)]
+    top, bottom = (np.polyval(np.polyfit(lid.real, lid.imag, 2), x) for lid in lids)
+    drop = closure * np.maximum(bottom - top, 0)
+    pull = np.clip((y - top + _SKIN) / (_SKIN - _LASHES + drop), 0, 1)
+    source = corner + span * (x + 1j * (y - drop * pull))
+
+    planes, places = image.transpose(2, 0, 1).astype(float), [source.imag, source.real]
+    drawn = np.column_stack(
+        [map_coordinates(plane, places, order=1, mode="nearest") for plane in planes]
+    )
+    cover = np.clip((top + drop - y) * abs(span) + _EDGE_COVER, 0, 1)[:, None]
+    image[near] = np.rint(cover * drawn + (1 - cover) * image[near])

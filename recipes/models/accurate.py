@@ -12,7 +12,7 @@ from pifa import Model
 from pifa.arrays import Floats
 from pifa.outputs import LANDMARKS, XY, Outputs
 from pifa.storage.network import INPUT, OUTPUT, Network
-from recipes.training.stages import measured
+from recipes.training.stages import with_figures
 
 
 def unmirroring(model: Model, outputs: Outputs) -> Floats:
@@ -32,8 +32,11 @@ def unmirroring(model: Model, outputs: Outputs) -> Floats:
     return outputs.join(parts, (outputs.length,))
 
 
-def looking_twice(graph: bytes, back: Floats) -> bytes:
-    """The mean of the two looks, within the graph: nothing that runs it need know."""
+def with_mirror_image(graph: bytes, back: Floats) -> bytes:
+    """A graph that gives the mean of its answers for a crop and for its mirror image.
+
+    `back` is the `unmirroring`. All happens within the graph, so nothing that runs it need know.
+    """
     model = onnx.load_from_string(graph)
     inner = [*model.graph.node]
     inner[0].input[0], inner[-1].output[0] = "both", "twice"
@@ -59,7 +62,8 @@ def accurate_model() -> Model:
     model = Model.load("default")
     coarse, fine = model.cascade.regressors
     fine = replace(
-        fine, network=Network(looking_twice(fine.network.graph, unmirroring(model, fine.outputs)))
+        fine,
+        network=Network(with_mirror_image(fine.network.graph, unmirroring(model, fine.outputs))),
     )
     card = model.card | {
         "summary": "The networks of default, with a second look at each face's mirror image.",
@@ -72,5 +76,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the labelled data sets")
     parser.add_argument("work", type=Path, help="where the model is written")
-    data, work = vars(parser.parse_args()).values()
-    measured(accurate_model(), data).save(work / "accurate.pifa")
+    arguments = parser.parse_args()
+    with_figures(accurate_model(), arguments.data).save(arguments.work / "accurate.pifa")

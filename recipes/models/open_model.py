@@ -13,36 +13,52 @@ from pifa.arrays import Floats, Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
 from pifa.detection.detector import Detector
+from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.readers.images import read_image
 from pifa.storage.network import Network
 from pifa.training.data.augment import random_patch
+from pifa.training.data.cutting import non_face_tile
 from pifa.training.data.faces import Faces
-from pifa.training.data.starts import non_face_tile
-from pifa.training.networks.cascade import COARSE, FINE
+from pifa.training.networks.cascade import COARSE
 from pifa.training.networks.layer import SavedLayer, train_layer
 from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.loop import Schedule
 from recipes.data.backdrops import clutter, photo_tiles
 from recipes.data.blinks import blinking
+from recipes.data.datasets import FAIRFACE_SIDE, fairface_paths, read_fairface, read_zipped
 from recipes.data.facekit import facekit_model
 from recipes.data.rendering import Studio
+from recipes.data.scenes import Mistake, Scene, backs_of_heads, mistake_tiles, portraits_of
 from recipes.data.whole_head import whole_head
-from recipes.labels.fitted import read_zipped
 from recipes.labels.mediapipe_teacher import mesh_points, taught_faces, teacher_offsets
-from recipes.labels.self_taught import SMALL, fairface_paths, read_small, sure_faces
-from recipes.labels.yunet_teacher import Teacher, backs_of_heads
+from recipes.labels.self_taught import sure_faces
+from recipes.labels.yunet_teacher import YuNetTeacher
 from recipes.training.detector import find_mistakes, train_detector
-from recipes.training.scene_batches import Mistake, Scene, SceneBatches
-from recipes.training.stages import LARGE_DETECTOR, SCHEME, Stages, mixture, portraits_of, stage
+from recipes.training.plans import LARGE_DETECTOR, OPEN_FINE
+from recipes.training.sampling import mixture
+from recipes.training.scene_batches import SceneBatches
+from recipes.training.stages import Stages, stage
 
+SCHEME = Scheme.built_in(BUILT_IN)
 CARD = json.loads(Path(__file__).with_name("open.json").read_bytes())
-THRESHOLD = 0.25
-TAUGHT, HELD_OUT = 13_000, 200  # FairFace photos that the teacher sees; of them, for validation
-AFTER_COARSE = FINE._replace(shift=0.02, scale=0.035, roll=3)
+# The second is lower, so that the detector's near misses are learned from too.
+THRESHOLD, MISTAKE_THRESHOLD = 0.25, 0.12
+HARSHNESS = 0.9
+
+# Of FairFace's photos, MediaPipe labels the first so many, and the first of those are held out.
+TAUGHT, HELD_OUT = 13_000, 200
+FOR_DRAFT_LABELS, FOR_YUNETS_MAPPING, AS_SCENES = 800, 800, 900
+RENDERED_FACES, BLINKS, CLUTTER, PATCHES, BACKS_OF_HEADS = 6_000, 1_000, 300, 4_000, 600
+NON_FACE_TILE = 96  # pixels
+RENDERED_YAW = 22  # degrees, within which a photo shows both sides of its face
+SELF_TAUGHT_YAW = 38  # just beyond where MediaPipe is trusted
+FAIRFACE_RISE = 0.1  # its crops are centred above the face's square, by this share of its side
 
 
 class Recipe(Stages):
+    # The sources.
+
     def source(self, key: str) -> Path:
         """Every file is reached through the list that the card is written from."""
         (place,) = (entry["place"] for entry in CARD["data"] if entry["key"] == key)
@@ -54,26 +70,23 @@ class Recipe(Stages):
         return facekit_model(self.source("facekit"), SCHEME)
 
     @cached_property
-    def paths(self) -> list[Path]:
+    def fairface(self) -> list[Path]:
         return fairface_paths(self.source("fairface"))
 
     @cached_property
     def london(self) -> list[Pixels]:
-        """Those with an odd number are left for measuring."""
+        """The people with an even number. The others are left for measuring."""
         archive = zipfile.ZipFile(self.source("london"))
-        return [
-            read_zipped(archive, name)
-            for name in archive.namelist()
-            if re.search(r"/\d\d[02468]_", name)
-        ]
+        names = [name for name in archive.namelist() if re.search(r"/\d\d[02468]_", name)]
+        return [read_zipped(archive, name) for name in names]
 
     @stage
     def backdrops(self) -> list[Pixels]:
-        tiles, rng = (
-            photo_tiles([self.source("kodak"), self.source("clic")]),
-            np.random.default_rng(0),
-        )
-        return tiles + [clutter(tiles, rng) for _ in range(300)]
+        tiles = photo_tiles([self.source("kodak"), self.source("clic")])
+        rng = np.random.default_rng(0)
+        return tiles + [clutter(tiles, rng) for _ in range(CLUTTER)]
+
+    # The labelled faces: real ones, and renders of those.
 
     @cached_property
     def studio(self) -> Studio:
@@ -81,25 +94,26 @@ class Recipe(Stages):
         return Studio(self.shape_model, head, self.backdrops)
 
     def render(self, faces: Faces, count: int, views: int) -> Faces:
-        """From the sharpest of the faces that look at the camera."""
-        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) < 22))
-        detail = [
-            np.abs(np.diff(image[28:-28, 28:-28, 1].astype(int), 2)).mean()
-            for image in faces.images
-        ]
-        faces, rng = faces.take(np.argsort(detail)[-count:]), np.random.default_rng(0)
-        return self.studio.turned(faces, lambda i: read_image(self.paths[i]).rgb, views, rng)
+        """So many views of each of the `count` sharpest faces that look at the camera."""
+        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) < RENDERED_YAW))
+        sharpest = faces.take(np.argsort([_sharpness(image) for image in faces.images])[-count:])
+        rng = np.random.default_rng(0)
+        return self.studio.turned(sharpest, lambda i: read_image(self.fairface[i]).rgb, views, rng)
 
     @stage
     def mesh_points(self) -> Floats:
-        return mesh_points([*map(read_small, self.paths[:TAUGHT])], self.mediapipe)
+        return mesh_points([read_fairface(path) for path in self.fairface[:TAUGHT]], self.mediapipe)
 
     @stage
     def all_taught(self) -> Faces:
-        images, known = [*map(read_small, self.paths[:TAUGHT])], (self.shape_model, SCHEME.mirror)
-        draft = taught_faces(images[:800], self.mesh_points[:800], *known, np.zeros((68, 3)))
-        offsets = teacher_offsets(self.render(draft, 300, 4), self.mediapipe, SCHEME.mirror)
-        return taught_faces(images, self.mesh_points, *known, offsets)
+        """A draft of some faces is rendered first, to measure how deep the teacher's points lie."""
+        images = [read_fairface(path) for path in self.fairface[:TAUGHT]]
+        model, points, few = self.shape_model, self.mesh_points, slice(FOR_DRAFT_LABELS)
+        no_offsets = np.zeros((len(SCHEME), 3))
+        draft = taught_faces(images[few], points[few], model, SCHEME.mirror, no_offsets)
+        renders = self.render(draft, count=300, views=4)
+        offsets = teacher_offsets(renders, self.mediapipe, SCHEME.mirror)
+        return taught_faces(images, points, model, SCHEME.mirror, offsets)
 
     @cached_property
     def taught(self) -> Faces:
@@ -107,98 +121,86 @@ class Recipe(Stages):
 
     @stage
     def rendered(self) -> Faces:
-        return self.render(self.taught, 6_000, 5)
+        return self.render(self.taught, RENDERED_FACES, views=5)
 
     @stage
     def validation(self) -> Faces:
         real = self.all_taught.take(np.flatnonzero(self.all_taught.photos < HELD_OUT))
-        return mixture([(real, 1), (self.render(real, HELD_OUT, 4), 1)])[0]
+        return Faces.concatenate([real, self.render(real, HELD_OUT, views=4)])
 
     @cached_property
-    def teacher(self) -> Teacher:
-        faces = mixture([(own.take(np.arange(800)), 1) for own in (self.taught, self.rendered)])[0]
-        return Teacher(self.source("yunet"), faces)
+    def yunet(self) -> YuNetTeacher:
+        some = np.arange(FOR_YUNETS_MAPPING)
+        faces = Faces.concatenate([self.taught.take(some), self.rendered.take(some)])
+        return YuNetTeacher(self.source("yunet"), faces)
 
     @stage
     def self_taught(self) -> Faces:
-        """Real faces that are turned further than the teacher follows, as the draft sees them."""
-        known = set(self.all_taught.photos.tolist())
-        images = [read_small(path) for i, path in enumerate(self.paths) if i not in known]
-        for scene in (self.teacher.label("", photo) for photo in self.london):
-            images += [
-                non_face_tile(scene.image, row[:2] - (0, 0.1 * row[2]), row[2], SMALL)
-                for row in scene.faces[:1]
-            ] * 2
-        faces = sure_faces(
-            Cascade(self.shape_model, (self.draft_coarse, self.draft_fine)), images, SCHEME.mirror
-        )
-        return faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > 38))
+        """Real faces that are turned further than MediaPipe follows, as the draft sees them."""
+        taught = set(self.all_taught.photos.tolist())
+        images = [read_fairface(path) for i, path in enumerate(self.fairface) if i not in taught]
+        for photo in self.london:
+            if len(found := self.yunet.label(photo).faces):
+                centre, side = found.centres[0], found.sides[0]
+                crop = non_face_tile(photo, centre - (0, FAIRFACE_RISE * side), side, FAIRFACE_SIDE)
+                images += [crop, crop]  # Full profiles are scarce, so they count twice.
+        draft = Cascade(self.shape_model, (self.draft_coarse, self.draft_fine))
+        faces = sure_faces(draft, images, SCHEME.mirror)
+        return faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > SELF_TAUGHT_YAW))
+
+    # The detector.
 
     @stage
     def scenes(self) -> list[Scene]:
-        photos = (
-            self.backdrops * 2
-            + self.london[::2]
-            + [read_image(path).rgb for path in self.paths[-900:]]
-        )
-        return [self.teacher.label("", photo) for photo in photos]
+        portraits = [read_image(path).rgb for path in self.fairface[-AS_SCENES:]]
+        photos = 2 * self.backdrops + self.london[::2] + portraits
+        return [self.yunet.label(photo) for photo in photos]
 
     def scene_batches(self, mistakes: list[Mistake]) -> SceneBatches:
-        faces, often = mixture(
-            [(self.taught, 0.35), (self.self_taught, 0.35), (self.rendered, 0.3)]
-        )
-        return SceneBatches(self.scenes, portraits_of(faces), mistakes, often)
+        mixed = mixture((self.taught, 0.35), (self.self_taught, 0.35), (self.rendered, 0.3))
+        return SceneBatches(self.scenes, portraits_of(mixed.faces), mistakes, mixed.chances)
 
     @stage
     def draft_detector(self) -> Network:
-        schedule, checkpoint = Schedule(2_000, batch=48), self.work / "draft_detector.pt"
+        schedule, checkpoint = Schedule(2_000, batch=48), self.checkpoint("draft_detector")
         return train_detector(self.scene_batches([]), LARGE_DETECTOR, schedule, checkpoint)
 
     @stage
     def mistakes(self) -> list[Mistake]:
-        return find_mistakes(Detector(self.draft_detector, 0.12), self.scenes, min_face=24)
+        detector = Detector(self.draft_detector, MISTAKE_THRESHOLD)
+        return find_mistakes(detector, self.scenes, min_face=24)
 
     @stage
     def detector(self) -> Network:
         batches, schedule = self.scene_batches(self.mistakes), Schedule(10_000, batch=48, seed=1)
-        checkpoint = self.work / "detector.pt"
+        checkpoint = self.checkpoint("detector")
         return train_detector(batches, LARGE_DETECTOR, schedule, checkpoint, self.draft_detector)
+
+    # The layers.
 
     def layer(
         self,
         name: str,
         plan: LayerPlan,
         schedule: Schedule,
-        earlier: NetworkRegressor | None = None,
+        coarse: NetworkRegressor | None = None,
         start: NetworkRegressor | None = None,
     ) -> NetworkRegressor:
         """A draft, which has no `start`, comes before there are self-taught faces or a detector."""
         rng, model = np.random.default_rng(0), self.shape_model
-        shares = [
-            (self.taught, 0.27),
-            (blinking(self.taught, 1_000, rng), 0.04),
-            (self.rendered, 0.45),
-        ]
-        non_faces = [random_patch(self.backdrops, 96, rng) for _ in range(4_000)]
+        blinks = blinking(self.taught, BLINKS, rng)
+        shares = [(self.taught, 0.27), (blinks, 0.04), (self.rendered, 0.45)]
+        non_faces = [random_patch(self.backdrops, NON_FACE_TILE, rng) for _ in range(PATCHES)]
         if start:
             shares.append((self.self_taught, 0.24))
-            non_faces += backs_of_heads(self.scenes, 600, rng)
-            non_faces += [
-                non_face_tile(self.scenes[i].image, np.array([x, y]), side, 96)
-                for i, x, y, side in self.mistakes
-            ]
-        faces, often = mixture(shares)
-        before = earlier and Cascade(model, (earlier,))
-        batches = LayerBatches(plan, faces, SCHEME.mirror, non_faces, often, 0.9, before)
-        checkpoint = self.work / f"{name}.pt"
-        return train_layer(
-            batches,
-            model,
-            schedule,
-            start and SavedLayer(start, model),
-            self.validation,
-            checkpoint,
+            non_faces += backs_of_heads(self.scenes, BACKS_OF_HEADS, rng)
+            non_faces += mistake_tiles(self.scenes, self.mistakes, NON_FACE_TILE)
+        mixed, earlier = mixture(*shares), Cascade(model, (coarse,)) if coarse else None
+        batches = LayerBatches(
+            plan, mixed.faces, SCHEME.mirror, non_faces, mixed.chances, HARSHNESS, earlier
         )
+        saved = SavedLayer(start, model) if start else None
+        return train_layer(batches, model, schedule, saved, self.validation, self.checkpoint(name))
 
     @stage
     def draft_coarse(self) -> NetworkRegressor:
@@ -206,7 +208,7 @@ class Recipe(Stages):
 
     @stage
     def draft_fine(self) -> NetworkRegressor:
-        return self.layer("draft_fine", AFTER_COARSE, Schedule(8_000), self.draft_coarse)
+        return self.layer("draft_fine", OPEN_FINE, Schedule(8_000), self.draft_coarse)
 
     @stage
     def coarse(self) -> NetworkRegressor:
@@ -216,14 +218,18 @@ class Recipe(Stages):
     @stage
     def fine(self) -> NetworkRegressor:
         schedule = Schedule(10_000, batch=112, rate=0.002, weight_decay=0.06, seed=1)
-        return self.layer("fine", AFTER_COARSE, schedule, self.coarse, self.draft_fine)
+        return self.layer("fine", OPEN_FINE, schedule, self.coarse, start=self.draft_fine)
 
     def model(self) -> Model:
-        listed = [
-            {name: entry[name] for name in ("name", "use", "terms")} for entry in CARD["data"]
-        ]
+        listed = [{key: entry[key] for key in ("name", "use", "terms")} for entry in CARD["data"]]
         cascade = Cascade(self.shape_model, (self.coarse, self.fine))
         return Model(SCHEME, cascade, Detector(self.detector, THRESHOLD), CARD | {"data": listed})
+
+
+def _sharpness(image: Pixels) -> float:
+    """The mean second difference of the green channel, over the middle of a FairFace photo."""
+    margin = FAIRFACE_SIDE // 4
+    return np.abs(np.diff(image[margin:-margin, margin:-margin, 1].astype(int), 2)).mean()
 
 
 if __name__ == "__main__":

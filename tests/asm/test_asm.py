@@ -8,8 +8,8 @@ from pifa.asm.views import FRONTAL, view_of
 from pifa.face import view_name
 from pifa.imaging.picture import Picture
 from pifa.readers.meshes import read_mesh
-from pifa.scans.orienting import SIZE, view_box, view_camera
 from pifa.scans.render import render
+from pifa.scans.views import SIZE, view_box, view_camera
 
 
 @pytest.fixture(scope="module")

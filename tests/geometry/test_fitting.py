@@ -5,7 +5,7 @@ from pifa.geometry.contour import slide
 from pifa.geometry.fitting import Labelling, fit_faces
 from pifa.geometry.pose import angles_from_rotation, rotation_from_angles
 from pifa.geometry.shape_model import synthesize
-from pifa.training.data.faces import calibrate
+from recipes.labels.calibration import calibrate
 
 YAWS = [-90.0, -60.0, -25.0, 0.0, 25.0, 60.0, 90.0]
 

@@ -13,9 +13,9 @@ from photos import PORTRAIT, posed_photos
 from typer.testing import CliRunner
 
 import pifa
-from pifa.cli import app
+from pifa.cli.app import app
 from pifa.storage.archive import FORMAT_VERSION
-from pifa.training.asm import views as asm
+from pifa.training.asm import classifiers as asm
 from pifa.training.features import presets
 from pifa.training.networks import cascade as networks
 from pifa.training.networks.convnet import Conv

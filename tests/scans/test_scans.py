@@ -8,16 +8,17 @@ from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 import pifa
-from pifa.cli import app
+from pifa.cli.app import app
 from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.pose import rotation_from_angles
 from pifa.model import unpack_shapes
 from pifa.readers.meshes import read_mesh
-from pifa.scans.batch import output_files
-from pifa.scans.estimating import Sightings, estimate_points
-from pifa.scans.landmarks import landmarks_of, render_views
+from pifa.scans.estimating import Observations, estimate_points
+from pifa.scans.landmarks import landmarks_of
+from pifa.scans.marking import output_files
 from pifa.scans.orienting import find_head
 from pifa.scans.render import BACKGROUND, render
+from pifa.scans.views import render_views
 from pifa.storage.archive import read_archive
 
 
@@ -47,7 +48,7 @@ def test_the_nearest_surface_is_drawn_with_its_depth_and_texture():
     assert (image[:, 16:] == BACKGROUND).all()
 
 
-def sightings(points, rng, noise):
+def observations(points, rng, noise):
     axes = np.array(
         [
             rotation_from_angles(yaw, pitch, 0.0)
@@ -56,22 +57,22 @@ def sightings(points, rng, noise):
         ]
     )
     places = points @ axes.mT + rng.normal(0, noise, (len(axes), len(points), 3))
-    return Sightings(axes, places, np.zeros((*places.shape[:2], 2)))
+    return Observations(axes, places, np.zeros((*places.shape[:2], 2)))
 
 
-def test_points_are_recovered_with_a_third_of_the_sightings_wrong(rng):
+def test_points_are_recovered_with_a_third_of_the_observations_wrong(rng):
     points = rng.normal(0, 40, (30, 3))
-    seen, wrong = sightings(points, rng, 0.5), rng.random((14, 30)) < 0.33
-    seen.places[wrong] += rng.uniform(10, 40, (wrong.sum(), 3))
-    seen.places[1:, 0] = np.nan
+    seen, wrong = observations(points, rng, 0.5), rng.random((14, 30)) < 0.33
+    seen.positions[wrong] += rng.uniform(10, 40, (wrong.sum(), 3))
+    seen.positions[1:, 0] = np.nan
     found, agreeing = estimate_points(seen, rng)
     assert np.isnan(found[0]).all() and np.abs(found - points)[1:].max() < 1
     np.testing.assert_array_equal(agreeing[:, 1:], ~wrong[:, 1:])
 
 
 def test_depth_counts_for_less_on_a_steep_surface(rng):
-    seen = sightings(np.zeros((2, 3)), rng, 0)
-    seen.places[..., 2], seen.slopes[:, 1] = 1, 6
+    seen = observations(np.zeros((2, 3)), rng, 0)
+    seen.positions[..., 2], seen.depth_gradients[:, 1] = 1, 6
     flat, steep = np.linalg.norm(estimate_points(seen, rng)[0], axis=1)
     assert flat > 1 and steep < 0.1
 

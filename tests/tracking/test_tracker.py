@@ -8,7 +8,7 @@ import pifa
 from pifa.geometry.pose import rotation_from_angles
 from pifa.readers.meshes import read_mesh
 from pifa.scans.render import render
-from recipes.data.blinks import LIDS, lower_lid
+from recipes.data.blinks import EYES, lower_lid
 
 
 @pytest.fixture(scope="module")
@@ -66,8 +66,8 @@ def test_smoothing_goes_by_the_time_stamps(aligner, pair, rng):
 def test_a_blink_of_one_frame_survives_smoothing(aligner, astronaut):
     closed = astronaut.copy()
     points = aligner(astronaut)[0].contour_points
-    for upper, lower in LIDS:
-        lower_lid(closed, points[upper], points[lower], 0.95)
+    for eye in EYES:
+        lower_lid(closed, points[eye.upper], points[eye.lower], 0.95)
     dips = []
     for smooth in False, True:
         tracker = pifa.Tracker(aligner, smooth=smooth)

@@ -6,18 +6,19 @@ import pytest
 from typer.testing import CliRunner
 
 import pifa
-from pifa.cli import app
+from pifa.cli.app import app
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.state import FaceState
 from pifa.geometry.surface import surface
 from pifa.readers.meshes import read_mesh
-from pifa.scans.orienting import view_box, view_camera
 from pifa.scans.render import render
+from pifa.scans.views import view_box, view_camera
 from pifa.storage.locks import locked
-from pifa.training.asm import views as asm
+from pifa.training.asm import classifiers as asm
 from pifa.training.checkpoints import checkpoint_files
-from pifa.training.data.placing import extended_model, infer_mirror, place_points
+from pifa.training.data.placing import extended_model, place_points
+from pifa.training.data.symmetry import infer_mirror
 from pifa.training.features import presets, run
 
 
@@ -72,12 +73,14 @@ def test_an_own_scheme_with_partial_labels_is_inferred(labelled, unseen, portrai
 def test_an_asm_learns_any_scheme_and_resumes(labelled, unseen, tmp_path, monkeypatch, chosen):
     monkeypatch.setattr(asm, "_CROPS", (200, 200))
     monkeypatch.setattr(asm, "_STUMPS", 32)
-    data, told = (labelled[0], labelled[1][:, chosen]), []
+    data, stages = (labelled[0], labelled[1][:, chosen]), []
     pifa.train(data, "asm", checkpoints=tmp_path).save(tmp_path / "asm.pifa")
     report = pifa.evaluate(tmp_path / "asm.pifa", (unseen[0], unseen[1][:, chosen]))
     assert report.nme < 2.5 and report.found_by_yaw == {"0-30": 100}
-    again = pifa.train(data, "asm", checkpoints=tmp_path, progress=lambda *own: told.append(own[0]))
-    assert "Training the classifiers" not in told
+    again = pifa.train(
+        data, "asm", checkpoints=tmp_path, progress=lambda stage, *_: stages.append(stage)
+    )
+    assert "Training the classifiers" not in stages
     assert pifa.evaluate(again, (unseen[0], unseen[1][:, chosen])) == report
 
 

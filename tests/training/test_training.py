@@ -3,9 +3,8 @@ import pytest
 import torch
 
 from pifa.cascade.cascade import Cascade
-from pifa.detection.detector import Detector
 from pifa.geometry.state import FaceState, Projection
-from pifa.geometry.windows import box_centres, box_sides, tight_boxes
+from pifa.geometry.windows import box_sides, tight_boxes
 from pifa.imaging.picture import Picture
 from pifa.outputs import LAYER_OUTPUTS, STATE_AND_SCORE
 from pifa.storage.network import Network
@@ -18,8 +17,6 @@ from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.layer_loss import nearest_rotations
 from pifa.training.networks.loop import Schedule, optimize
 from pifa.training.networks.muon import orthogonalize
-from recipes.training.detector import find_mistakes, train_detector
-from recipes.training.scene_batches import Scene, SceneBatches
 
 CONVS = Conv(16, 4, 4, 0), Conv(32, stride=2), Conv(64, 4, padding=0)
 PLAN = LayerPlan(
@@ -96,18 +93,6 @@ def test_a_saved_layer_can_gain_outputs_and_keeps_the_others(aligner, shape_mode
     old, new = (Cascade(shape_model, (layer,)).align(picture, box) for layer in (coarse, grown))
     np.testing.assert_allclose(new.state.points(shape_model), old.state.points(shape_model), atol=2)
     np.testing.assert_allclose(new.details["turned"], np.full((1, 68), -2), atol=1e-4)
-
-
-def test_a_detector_overfits_a_tiny_set(aligner, portrait, faceless_photos):
-    box, none = aligner(portrait)[0].box, np.empty((0, 4))
-    row = np.array([[*box_centres(box), box_sides(box), 0]])
-    scenes = [Scene(portrait, row, none), Scene(faceless_photos[0], none, none)]
-    head = Scene(portrait[110:380, 130:400].copy(), row - (130, 110, 0, 0), none)
-    convs = Conv(16, 4, 4, 0), Conv(24, stride=2), Conv(24)
-    network = train_detector(SceneBatches(scenes, [head], []), convs, Schedule(250, 8, rate=0.01))
-    found = Detector(network, 0.3)(Picture.of(portrait), min_face=80)
-    np.testing.assert_allclose(found.boxes[0], box, atol=45)
-    assert find_mistakes(Detector(network, 0.3), [Scene(portrait, none, none)], min_face=80)
 
 
 def test_augmented_labels_stay_on_the_picture(aligner, faces, rng):

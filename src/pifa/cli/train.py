@@ -1,6 +1,7 @@
 """`pifa train`"""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from pifa.cli.messages import say, training_progress
 from pifa.cli.options import Data, Images, Overwrite, check_output
 from pifa.cli.startup import explain_compiling
+from pifa.cli.statuses import EXIT_INTERRUPTED
 from pifa.models import CHECKPOINT_SUFFIX
 
 
@@ -61,33 +63,41 @@ def train(
     check_output(output, overwrite)
     with locked(output):
         explain_compiling()
-        try:
-            with training_progress() as progress:
-                model = pifa.train(
-                    data,
-                    method,
-                    scheme=scheme,
-                    start=start,
-                    shape_model=shape_model,
-                    detector=detector,
-                    preset=preset,
-                    images=images,
-                    validation=validation,
-                    steps=steps,
-                    seed=seed,
-                    checkpoints=checkpoints,
-                    progress=progress,
-                )
-        except KeyboardInterrupt:
-            say("interrupted. Run the same command again to go on.")
-            raise typer.Exit(130) from None
+        with _saying_how_to_resume(), training_progress() as progress:
+            model = pifa.train(
+                data,
+                method,
+                scheme=scheme,
+                start=start,
+                shape_model=shape_model,
+                detector=detector,
+                preset=preset,
+                images=images,
+                validation=validation,
+                steps=steps,
+                seed=seed,
+                checkpoints=checkpoints,
+                progress=progress,
+            )
         model.save(output)
-        for file in checkpoints.glob(f"*{CHECKPOINT_SUFFIX}"):
-            file.unlink()
-        with suppress(OSError):  # anything else in it is the user's
-            checkpoints.rmdir()
-    measured = model.card["measured"].get("validation")
-    say(
-        f"wrote {output}."
-        + (f" NME {measured['nme']:.2f} on {measured['faces']} held-out faces." if measured else "")
-    )
+        _remove_checkpoints(checkpoints)
+    if report := model.card["measured"].get("validation"):
+        say(f"wrote {output}. NME {report['nme']:.2f} on {report['faces']} held-out faces.")
+    else:
+        say(f"wrote {output}.")
+
+
+@contextmanager
+def _saying_how_to_resume() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("interrupted. Run the same command again to go on.")
+        raise typer.Exit(EXIT_INTERRUPTED) from None
+
+
+def _remove_checkpoints(folder: Path) -> None:
+    for file in folder.glob(f"*{CHECKPOINT_SUFFIX}"):
+        file.unlink()
+    with suppress(OSError):  # If anything else is in the folder, it is the user's and stays.
+        folder.rmdir()

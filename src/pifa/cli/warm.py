@@ -7,6 +7,8 @@ import typer
 
 from pifa.cli.messages import say
 
+_FACE_IN_PORTRAIT = 170, 160, 360, 335
+
 
 def warm(
     models: Annotated[
@@ -21,10 +23,11 @@ def warm(
     from pifa.readers.images import read_image
 
     portrait = files("matplotlib") / "mpl-data/sample_data/grace_hopper.jpg"
+    # Two faces, one box and a second frame between them reach every kernel that a job needs.
     pair = np.tile(read_image(portrait.read_bytes()).rgb, (1, 2, 1))
     for model in models or ["default"]:
         tracker = pifa.Tracker(aligner := pifa.Aligner(model))
-        aligner(pair, [(170, 160, 360, 335)])
+        aligner(pair, [_FACE_IN_PORTRAIT])
         for _ in range(2):
             tracker.update(pair)
         say(f"{model} is compiled")

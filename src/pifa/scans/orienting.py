@@ -1,7 +1,8 @@
-"""Find the face on a mesh of any unit and orientation."""
+"""Find the face on a mesh of any unit and orientation. `scans.views` explains the matrices."""
 
 import copy
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -10,106 +11,125 @@ from pifa.aligner import Aligner
 from pifa.arrays import Floats
 from pifa.face import Face
 from pifa.geometry.mesh import Mesh
-from pifa.geometry.pose import rotation_from_angles
+from pifa.geometry.scheme import built_in_indices
 from pifa.geometry.shape_model import fit_similarity
-from pifa.geometry.windows import tight_boxes
 from pifa.scans.render import render
-
-SIZE, PIXELS_PER_MM = 256, 1.0
-"""Of a view of the head."""
-# A render's side, its smallest face, and the share of the vertices that may lie outside it:
-# for a head, for a whole body, and for a head with stray bits far away.
-_SEARCHES = (160, 24, 0.001), (512, 20, 0.001), (256, 24, 0.08)
-_RIVALS, _SURE = 16, 0.5
-_NOSE_AND_ROUND = [30, 39, 42, 48, 54]  # built-in points
-_LEAST_NOSE = 13.0  # mm that its tip stands out
-_DIRECTIONS = [own for own in product((0, 1, -1), repeat=3) if np.abs(own).sum() in (1, 3)]
+from pifa.scans.views import PIXELS_PER_MM, SIZE, in_view, view_box, view_camera
 
 
-def view_camera(head: Floats, yaw: float, pitch: float) -> Floats:
-    """(3,4): from a mesh to a render of its face. `head` (4,4) takes it to upright millimetres."""
-    turn = PIXELS_PER_MM * rotation_from_angles(float(yaw), float(pitch), 0.0)
-    return np.asarray(np.column_stack([turn, ((SIZE - 1) / 2, (SIZE - 1) / 2, 0)]) @ head)
+class _Search(NamedTuple):
+    size: int
+    """A render's side, in pixels."""
+    min_face: float
+    """As in `Aligner`."""
+    strays: float
+    """The share of the vertices, at each end of each axis, that may lie outside the render."""
+
+
+# For a head, for a whole body, and for a head with stray bits far away.
+_SEARCHES = (
+    _Search(size=160, min_face=24, strays=0.001),
+    _Search(size=512, min_face=20, strays=0.001),
+    _Search(size=256, min_face=24, strays=0.08),
+)
+# The directions to a cube's six faces and eight corners.
+_DIRECTIONS = [way for way in product((0, 1, -1), repeat=3) if np.count_nonzero(way) in (1, 3)]
+_MAX_CANDIDATES = 16
+_MIN_SCORE = 0.5
+_FRONTAL_PASSES = 2  # each one corrects the frame, and the first starts from a rough one
+_SIDE_YAWS, _MAX_YAW_ERROR = (35, -35), 20  # degrees
+_NOSE_TIP = list(built_in_indices("nose_tip"))
+_ROUND_NOSE = list(built_in_indices("*_eye_inner *_mouth_corner"))
+_MIN_NOSE_HEIGHT = 13.0  # mm that its tip stands out
 
 
 def find_head(mesh: Mesh, aligner: Aligner) -> Floats | None:
-    """(4,4): from the mesh to the shape model's frame. None if it shows no face."""
+    """The mesh's head frame, or None if it shows no face. The aligner has the built-in scheme.
+
+    A face with a nose wins over a flat one, which may be only a picture: on a shirt, or projected
+    onto the back of the head.
+    """
     for search in _SEARCHES:
-        flat = None
-        for head in _candidates(mesh, aligner, *search)[:_RIVALS]:
-            if (confirmed := _confirm(mesh, head, aligner)) is None:
+        flat_faces = []
+        for candidate in _candidates(mesh, aligner, search)[:_MAX_CANDIDATES]:
+            if (head := _confirmed(mesh, candidate, aligner)) is None:
                 continue
-            if _has_nose(mesh, confirmed, aligner):
-                return confirmed
-            flat = confirmed if flat is None else flat
-        if flat is not None:
-            return flat
+            if _has_nose(mesh, head, aligner):
+                return head
+            flat_faces.append(head)
+        if flat_faces:
+            return flat_faces[0]
     return None
 
 
-def _candidates(
-    mesh: Mesh, aligner: Aligner, size: int, min_face: float, strays: float
-) -> list[Floats]:
-    """The frames of the faces that renders from all sides show, best first."""
-    low, high = np.quantile(mesh.vertices, (strays, 1 - strays), axis=0)
-    searcher, found = copy.copy(aligner), []  # a new `Aligner` would open its networks again
-    searcher.min_face = float(min_face)
+def _candidates(mesh: Mesh, aligner: Aligner, search: _Search) -> list[Floats]:
+    """The head frames of the faces that renders from all sides show, best first."""
+    low, high = np.quantile(mesh.vertices, (search.strays, 1 - search.strays), axis=0)
+    # The tiny addition keeps a mesh of one point from dividing by zero.
+    scale, last_pixel = search.size / (np.linalg.norm(high - low) + 1e-300), search.size - 1
+    searcher = copy.copy(aligner)  # A new `Aligner` would open its networks again.
+    searcher.min_face = float(search.min_face)
+
+    scores, heads = [], []
     for direction in _DIRECTIONS:
-        turn = Rotation.align_vectors((0, 0, 1), direction)[0].as_matrix()
-        turn *= size / (np.linalg.norm(high - low) + 1e-300)
-        camera = np.column_stack([turn, (size - 1) / 2 - turn @ (low + high) / 2])
-        image, depths = render(mesh, camera, size)
-        for _ in range(4):
-            found += [
-                (face.score, _placed(face, depths, camera, aligner)) for face in searcher(image)
-            ]
+        rotation, _ = Rotation.align_vectors((0, 0, 1), direction)
+        turn = scale * rotation.as_matrix()
+        camera = np.column_stack([turn, last_pixel / 2 - turn @ (low + high) / 2])
+        image, depths = render(mesh, camera, search.size)
+        for _ in range(4):  # The face may lie at any roll, so each render is turned all round.
+            for face in searcher(image):
+                if (head := _head_frame(face, depths, camera, aligner)) is not None:
+                    scores.append(face.score)
+                    heads.append(head)
             image, depths = np.rot90(image), np.rot90(depths)
-            camera = np.array([camera[1], (0, 0, 0, size - 1) - camera[0], camera[2]])
-    return [head for _, head in sorted(found, key=lambda pair: -pair[0]) if head is not None]
+            to_x, to_y, to_depth = camera
+            camera = np.array([to_y, (0, 0, 0, last_pixel) - to_x, to_depth])
+    return [heads[i] for i in np.argsort(np.negative(scores), kind="stable")]
 
 
-def _has_nose(mesh: Mesh, head: Floats, aligner: Aligner) -> bool:
-    """A face may also be only a picture: on a shirt, or projected onto the back of the head."""
-    seen = _in_view(aligner.model.shape_model.mean[_NOSE_AND_ROUND], 0, 0)
-    columns, rows = np.rint(seen).astype(int).T
-    tip, *around = render(mesh, view_camera(head, 0, 0), SIZE)[1][rows, columns]
-    return bool(np.median(around) > tip + _LEAST_NOSE * PIXELS_PER_MM)
-
-
-def _confirm(mesh: Mesh, head: Floats, aligner: Aligner) -> Floats | None:
-    """A true face is seen again where it should be, from the front and from either side."""
+def _confirmed(mesh: Mesh, head: Floats, aligner: Aligner) -> Floats | None:
+    """A better frame, if the face shows again where it should, from the front and the sides."""
     mean = aligner.model.shape_model.mean[: len(aligner.model.scheme)]
-    for step, yaw in enumerate((0, 0, 35, -35)):
-        image, depths = render(mesh, camera := view_camera(head, yaw, 0), SIZE)
-        (face,) = aligner(image, [view_box(mean, yaw, 0)])
-        if face.score < _SURE or (step > 1 and abs(face.pose.yaw - yaw) > 20):
+    for _ in range(_FRONTAL_PASSES):
+        camera = view_camera(head, 0, 0)
+        image, depths = render(mesh, camera, SIZE)
+        (face,) = aligner(image, [view_box(mean, 0, 0)])
+        corrected = _head_frame(face, depths, camera, aligner)
+        if face.score < _MIN_SCORE or corrected is None:
             return None
-        if not yaw and (head := _placed(face, depths, camera, aligner)) is None:  # type: ignore[assignment]
+        head = corrected
+    for yaw in _SIDE_YAWS:
+        image, _ = render(mesh, view_camera(head, yaw, 0), SIZE)
+        (face,) = aligner(image, [view_box(mean, yaw, 0)])
+        if face.score < _MIN_SCORE or abs(face.pose.yaw - yaw) > _MAX_YAW_ERROR:
             return None
     return head
 
 
-def view_box(points: Floats, yaw: float, pitch: float) -> Floats:
-    """Round (N,3) points of the upright head, in a view."""
-    return tight_boxes(_in_view(points, yaw, pitch))
+def _has_nose(mesh: Mesh, head: Floats, aligner: Aligner) -> bool:
+    _, depths = render(mesh, view_camera(head, 0, 0), SIZE)
+    points = aligner.model.shape_model.mean[_NOSE_TIP + _ROUND_NOSE]
+    columns, rows = np.rint(in_view(points, 0, 0)).astype(int).T
+    tip, *around = depths[rows, columns]
+    return bool(np.median(around) > tip + _MIN_NOSE_HEIGHT * PIXELS_PER_MM)
 
 
-def _in_view(points: Floats, yaw: float, pitch: float) -> Floats:
-    homogeneous = np.column_stack([points, np.ones(len(points))])
-    return (homogeneous @ view_camera(np.eye(4), yaw, pitch).T)[:, :2]
+def _head_frame(face: Face, depths: Floats, camera: Floats, aligner: Aligner) -> Floats | None:
+    """The frame with this face's pose and size, at the surface's depth in the render.
 
-
-def _placed(face: Face, depths: Floats, camera: Floats, aligner: Aligner) -> Floats | None:
-    """The head's frame, from a face in a render: its own pose and size, at the surface's depth."""
+    It is None if most of the face's points are not on the surface.
+    """
     columns, rows = np.rint(face.points).astype(int).clip(0, len(depths) - 1).T
     gaps = (depths[rows, columns] - face.points_3d[:, 2])[~face.self_occluded]
-    if np.isfinite(gaps).sum() <= len(gaps) / 2:
+    on_surface = np.isfinite(gaps)
+    if on_surface.sum() <= len(gaps) / 2:
         return None
-    points = face.points_3d + (0, 0, np.median(gaps[np.isfinite(gaps)]))
-    (scale,), (turn,), (shift,) = fit_similarity(
-        points[None], aligner.model.shape_model.mean[: len(points)]
-    )
-    last = (0, 0, 0, 1)
-    return np.asarray(
-        np.vstack([np.column_stack([scale * turn, shift]), last]) @ np.vstack([camera, last])
-    )
+    points = face.points_3d + (0, 0, np.median(gaps[on_surface]))
+    mean = aligner.model.shape_model.mean[: len(points)]
+    (scale,), (rotation,), (shift,) = fit_similarity(points[None], mean)
+    to_head = np.column_stack([scale * rotation, shift])
+    return np.asarray(_homogeneous(to_head) @ _homogeneous(camera))
+
+
+def _homogeneous(matrix: Floats) -> Floats:
+    return np.vstack([matrix, (0, 0, 0, 1)])

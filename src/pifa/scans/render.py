@@ -10,7 +10,8 @@ from pifa.geometry.mesh import Mesh
 
 BACKGROUND = 128
 _LIGHT = np.array([0.0, -0.4, -0.92])  # from the camera, and a little above it
-_AMBIENT = 0.6
+_AMBIENT = 0.6  # most scans' textures have their light baked in, so little shading is added
+_ALPHA, _CLEAR_UP_TO = 3, 127  # nothing is blended, so a surface is either there or not
 
 
 def render(mesh: Mesh, camera: Floats, size: int) -> tuple[Pixels, Floats]:
@@ -21,9 +22,10 @@ def render(mesh: Mesh, camera: Floats, size: int) -> tuple[Pixels, Floats]:
     image = np.full((size, size, 3), BACKGROUND, np.uint8)
     depths, turn = np.full((size, size), np.inf), camera[:, :3] / np.linalg.norm(camera[0, :3])
     seen = mesh.vertices @ camera[:, :3].T + camera[:, 3]
+    # A mesh's triangles may be wound either way, so both sides are lit alike.
     light = _AMBIENT + (1 - _AMBIENT) * np.abs(mesh.normals @ (_LIGHT @ turn))
     for part in mesh.parts:
-        rasterize(seen, light, *part, image, depths)
+        rasterize(seen, light, part.triangles, part.paint, part.texture, image, depths)
     return image, depths
 
 
@@ -54,6 +56,7 @@ def rasterize(
             continue
         for y in range(int(top), int(bottom) + 1):
             for x in range(int(left), int(right) + 1):
+                # These are the pixel's barycentric weights. Inside, none is negative.
                 wb = ((x - xa) * (yc - ya) - (xc - xa) * (y - ya)) / area
                 wc = ((xb - xa) * (y - ya) - (x - xa) * (yb - ya)) / area
                 wa = 1 - wb - wc
@@ -64,18 +67,18 @@ def rasterize(
                     colour[i] = (
                         wa * paint[face, 0, i] + wb * paint[face, 1, i] + wc * paint[face, 2, i]
                     )
-                colour[3] = 255
-                if paint.shape[2] == 2:
-                    _look_up(texture, colour[0], colour[1], colour)
-                if colour[3] > 127:
+                colour[_ALPHA] = 255
+                if paint.shape[2] == 2:  # The paint is a place in the texture, and not a colour.
+                    _sample_texture(texture, colour[0], colour[1], colour)
+                if colour[_ALPHA] > _CLEAR_UP_TO:
                     depths[y, x], lit = depth, wa * light[a] + wb * light[b] + wc * light[c]
                     for i in range(3):
                         image[y, x, i] = min(lit * colour[i] + 0.5, 255)
 
 
 @kernel
-def _look_up(texture: Pixels, u: float, v: float, colour: Floats) -> None:
-    """Bilinear, in a texture that repeats."""
+def _sample_texture(texture: Pixels, u: float, v: float, colour: Floats) -> None:
+    """Write the RGBA at (u, v) into `colour`. The texture repeats, and is sampled bilinearly."""
     height, width = texture.shape[:2]
     x, y = (u - np.floor(u)) * width - 0.5, (v - np.floor(v)) * height - 0.5
     x, y = min(x, width - 1) if x > 0 else 0.0, min(y, height - 1) if y > 0 else 0.0

@@ -1,11 +1,11 @@
-"""How training tells where it is."""
+"""The callback through which training reports its progress."""
 
 from collections.abc import Callable
 
 Progress = Callable[[str, float, float | None], None]
-"""Takes the stage, the share of it that is done, and the validation error if there is one yet:
-the mean distance from the fitted points, in percent of the face's side."""
+"""Takes the stage's name, the share of it that is done, and the validation error if there is one
+yet. That error is the mean distance from the fitted points, in percent of the face's side."""
 
 
 def silent(stage: str, share: float, error: float | None) -> None:
-    pass
+    """A `Progress` that reports nothing."""

@@ -3,38 +3,31 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pifa.arrays import Flags, Integers
 from pifa.asm.asm import Asm
 from pifa.cascade.cascade import Cascade
-from pifa.errors import ModelError, OptionError
+from pifa.errors import OptionError
 from pifa.evaluation.measuring import measure
-from pifa.geometry.scheme import BUILT_IN, Scheme
-from pifa.model import Model, unpack_shapes
-from pifa.models import OPEN_MODEL, find_model
+from pifa.geometry.scheme import Scheme
+from pifa.model import Model
 from pifa.readers.labels import Data, read_labels
 from pifa.readers.labels.labels import Labels
 from pifa.readers.schemes import read_scheme
-from pifa.storage.archive import blaming_model, read_archive
 from pifa.training.asm.views import train_asm
 from pifa.training.cards import model_card
-from pifa.training.checkpoints import checkpoint_files
+from pifa.training.checkpoints import CheckpointFiles, checkpoint_files
 from pifa.training.data.checks import check_counts
-from pifa.training.data.matching import Layout, find_layout, suits
-from pifa.training.data.preparing import guided, prepare
+from pifa.training.data.preparing import Prepared, prepare, refitted_with_guide
+from pifa.training.data.training_set import TrainingSet
 from pifa.training.features.presets import train_features, with_modes_of
+from pifa.training.options import TrainingOptions
+from pifa.training.parents import Parents, Source
 from pifa.training.progress import Progress, silent
-from pifa.training.settings import Settings
 
 log = logging.getLogger(__name__)
-
-Source = str | os.PathLike[str]
-
-# A new model has seen few of the things that a detector takes for faces, so it gets fewer.
-_THRESHOLD = 0.8
 
 
 def train(
@@ -53,103 +46,124 @@ def train(
     checkpoints: Source | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Train a model on labelled faces.
+    """Train a 3D aligner from 2D labels, in any landmark scheme.
+
+    Faces whose labels are clearly wrong are left out. They are listed through the logger `pifa`,
+    as is the scheme that was inferred.
 
     Args:
-        data: labels in any format that pifa reads, `Labels`, or (images, points).
-        method: "linear" (the default), "fern", "asm" or "network" (the default with `start`).
-        scheme: a scheme file or name. Without one, it is inferred from the labels.
-        start: a network model to fine-tune.
-        shape_model: a file from `pifa shape-model`, to take the scheme and 3D model from.
-        detector: the model whose detector the new one gets: by default `start`, or else "open".
-        preset: "paper" gives a linear or fern model the settings of the PIFA paper.
-        images: the photos' folder, if they are not where the labels say.
-        validation: the share of the photos that is held out and measured.
-        steps: of each network's training.
-        seed: the same seed, data and machine give the same model on a CPU.
-        checkpoints: a folder. A run with the same data and settings goes on from it.
-        progress: called with the stage, the share of it that is done, and the validation error
-            or None.
+        data: The labelled faces: a folder or zip of `.pts` or `.mat` files, a dlib `.xml` file, a
+            COCO `.json` file, `Labels`, or a tuple of images and (n,N,2) points. Training needs
+            20 faces or more.
+        method: "linear", "fern", "asm" or "network". The default is "linear", or "network" with
+            `start`. Networks need the `train` extra.
+        scheme: The points' names, mirror pairs and matching built-in points: a JSON file,
+            "ibug68", "aflw21" or a `Scheme`. Without one, they are inferred from the labels.
+        start: A network model to fine-tune, such as "open". It keeps its answers on profiles if
+            the labels have few.
+        shape_model: A file from `pifa shape-model`, which gives the scheme and the 3D model. It
+            cannot go with `scheme` or `start`.
+        detector: The model whose detector the new one gets: by default `start`, or else "open".
+        preset: "best", or "paper" for a linear or fern model with the PIFA paper's settings.
+        images: The photos' folder, if they are not where the labels say.
+        validation: The share of the photos, from 0 to 0.5, that is held out and measured.
+        steps: How many steps each of the two networks is trained for. By default they grow with
+            the number of faces.
+        seed: The same seed, data and machine give the same model on a CPU.
+        checkpoints: A folder for the state of the run. A later run with the same data and
+            options resumes from it.
+        progress: Called with the stage's name, the share of it that is done, and the validation
+            error or None. That error is in percent of the face's longer side.
+
+    Returns:
+        The model, which `Model.save` writes to a file. Its card has the terms that it inherits
+        and, under "measured", its error on the held-out faces.
+
+    Raises:
+        DataError: The labels or the photos cannot be read, or cannot be learned from.
+        ModelError: A model cannot be read, or cannot be fine-tuned.
+        OptionError: An option is out of range, or does not suit another.
+        OutputError: A checkpoint is damaged, or cannot be written.
+
+    Example:
+        >>> model = pifa.train("train/labels.json", start="open")
+        >>> model.save("glasses.pifa")
     """
     method = method or ("linear" if start is None else "network")
-    settings = Settings(method, preset, validation, steps, seed)
-    settings.check(tuned=start is not None)
+    options = TrainingOptions(method, preset, validation, steps, seed)
+    options.check(fine_tuning=start is not None)
     if shape_model is not None and (scheme is not None or start is not None):
         raise OptionError("a shape model cannot go with a scheme, nor with a network to fine-tune")
     rng, labels = np.random.default_rng(seed), read_labels(data, images)
     source = os.fspath(data) if isinstance(data, str | os.PathLike) else "the labels"
-    base = _model(OPEN_MODEL if start is None else start)
-    if base.method != "network":
-        raise ModelError(f"{start}: is a {base.method} model, and only a network can be fine-tuned")
-    teacher = base if base.scheme == Scheme.built_in(BUILT_IN) else _model(OPEN_MODEL)
-    finder = base if detector is None else _model(detector)
-    layout, shape_card = (None, None) if shape_model is None else _own_shapes(shape_model)
-    given = layout.scheme if layout else None if scheme is None else read_scheme(scheme)
-    if given or set(labels.names or ()) == set(base.scheme.names):
-        labels = labels.in_order((given or base.scheme).names)
-    check_counts(labels, given, source)
-    layout = layout or _layout(labels, given, base, teacher)
-    layout, faces, non_faces, kept = prepare(
-        labels, with_modes_of(preset, layout), teacher, progress, rng
+    parents = Parents.load(start, detector, shape_model)
+
+    given_scheme = None if scheme is None else read_scheme(scheme)
+    prepared = _prepared(labels, source, given_scheme, parents, preset, progress, rng)
+    held_out = _held_out(prepared.faces.photos, validation, rng)
+    training_set = TrainingSet(
+        placed=prepared.placed,
+        faces=prepared.faces.take(np.flatnonzero(~held_out)),
+        validation=prepared.faces.take(np.flatnonzero(held_out)) if held_out.any() else None,
+        non_faces=prepared.non_faces,
     )
-    labels = labels.take(kept)
-    if start is not None and layout.model.tracked > layout.model.landmarks:
-        faces = guided(faces, labels, layout, base.cascade)
-    held = _held_out(faces.photos, validation, rng)
-    learned = faces.take(np.flatnonzero(~held))
-    checked = faces.take(np.flatnonzero(held)) if held.any() else None
-    log.info("Training on %d faces, and measuring on %d.", len(learned.images), held.sum())
+    count = len(training_set.faces.images)
+    log.info("Training on %d faces, and measuring on %d.", count, held_out.sum())
 
-    origin = None if start is None else base.cascade
-    checkpoint = checkpoint_files(checkpoints, settings, layout, learned, non_faces, origin)
+    start_cascade = parents.start.cascade if parents.start else None
+    checkpoint_of = checkpoint_files(checkpoints, options, training_set, start_cascade)
+    core = _train_method(options, training_set, start_cascade, checkpoint_of, progress)
 
-    core: Cascade | Asm
-    if method == "asm":
-        core = train_asm(layout, learned, non_faces, seed, checkpoint(method), progress)
-    elif method == "network":
-        from pifa.training.networks.cascade import train_networks
-
-        core = train_networks(
-            layout, learned, checked, non_faces, origin, steps, seed, checkpoint, progress
-        )
-    else:
-        core = train_features(
-            method, preset, layout, learned, checked, non_faces, seed, checkpoint(method), progress
-        )
-
-    parts = {"starting weights": base.card} if start is not None else {}
-    parts |= {"shape model": shape_card or teacher.card, "detector": finder.card}
-    card = model_card(Path(source).name, len(learned.images), settings._asdict(), parts)
-    its_detector = (
-        finder.detector if start is not None else finder.detector.for_new_aligner(_THRESHOLD)
-    )
-    model = Model(layout.scheme, core, its_detector, card)
-    if held.any():
-        report = measure(model, labels.take(np.flatnonzero(held)), search=False).report
-        model.card["measured"] = {"validation": report.rounded()}
+    card = model_card(Path(source).name, count, options._asdict(), parents.cards())
+    model = Model(prepared.placed.scheme, core, parents.detector(), card)
+    if held_out.any():
+        measured = measure(model, prepared.labels.take(np.flatnonzero(held_out)), search=False)
+        model.card["measured"] = {"validation": measured.report.rounded()}
     return model
 
 
-def _model(source: Source | Model) -> Model:
-    return source if isinstance(source, Model) else Model.load(source)
+def _prepared(
+    labels: Labels,
+    source: str,
+    scheme: Scheme | None,
+    parents: Parents,
+    preset: str,
+    progress: Progress,
+    rng: np.random.Generator,
+) -> Prepared:
+    """Check the labels, place their points on the head, and give each face its 3D labels."""
+    if parents.shape_file:
+        scheme = parents.shape_file.placed.scheme
+    base_names = parents.base.scheme.names
+    if scheme or set(labels.names or ()) == set(base_names):
+        labels = labels.in_order(scheme.names if scheme else base_names)
+    check_counts(labels, scheme, source)
+    placed = with_modes_of(preset, parents.placed_scheme(labels, scheme))
+    prepared = prepare(labels, placed, parents.teacher, progress, rng)
+    has_other_points = placed.shape_model.tracked > placed.shape_model.landmarks
+    if parents.start and has_other_points:
+        return refitted_with_guide(prepared, parents.start.cascade)
+    return prepared
 
 
-def _own_shapes(source: Source) -> tuple[Layout, dict[str, Any]]:
-    with blaming_model(path := find_model(source)):
-        stored = unpack_shapes(read_archive(path))
-    return Layout(stored.scheme, stored.shape_model), stored.card
+def _train_method(
+    options: TrainingOptions,
+    data: TrainingSet,
+    start: Cascade | None,
+    checkpoint_of: CheckpointFiles,
+    progress: Progress,
+) -> Cascade | Asm:
+    method, seed = options.method, options.seed
+    if method == "network":
+        from pifa.training.networks.cascade import train_networks  # PyTorch is optional
 
-
-def _layout(labels: Labels, given: Scheme | None, base: Model, teacher: Model) -> Layout:
-    model, theirs = base.shape_model, teacher.shape_model.basis[:, teacher.shape_model.built_in]
-    if base is not teacher and given in (None, base.scheme) and suits(model, labels):
-        return Layout(base.scheme, model)
-    framing = model.basis[:, model.built_in]
-    if framing.shape != theirs.shape or not np.allclose(framing, theirs, atol=1e-3):
-        raise ModelError("the model to fine-tune has a shape model of its own, of other points")
-    return find_layout(labels, given, teacher)
+        return train_networks(data, start, options.steps, seed, checkpoint_of, progress)
+    if method == "asm":
+        return train_asm(data, seed, checkpoint_of(method), progress)
+    return train_features(method, options.preset, data, seed, checkpoint_of(method), progress)
 
 
 def _held_out(photos: Integers, share: float, rng: np.random.Generator) -> Flags:
+    """Which faces are for validation. All the faces of one photo are on the same side."""
     distinct = np.unique(photos)
     return np.isin(photos, rng.permutation(distinct)[: round(share * len(distinct))])

@@ -1,1 +1,1 @@
-"""From 2D labels to what every method learns from: a scheme on the head, 3D labels and crops."""
+"""From labels to a training set, and the augmentation that all methods share."""

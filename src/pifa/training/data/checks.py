@@ -5,24 +5,30 @@ import logging
 import numpy as np
 
 from pifa.aligner import Aligner
-from pifa.arrays import Floats, Integers
+from pifa.arrays import Floats, Integers, Pixels
 from pifa.errors import DataError, listing
 from pifa.geometry.fitting import MIN_POINTS, Fit, Labelling, fit_faces, unfit_faces
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.windows import box_sides
+from pifa.geometry.windows import box_centres, box_sides
 from pifa.model import Model
 from pifa.readers.labels.labels import MAX_POINTS, Labels
+from pifa.training.data.cutting import SMALLEST_FACE
 
 log = logging.getLogger(__name__)
 
 MIN_FACES = 20
 _TOO_FEW = f"has fewer than {MIN_POINTS} distinct points"
-_LOOKED_AT = 30  # photos in which the labels are held against the faces that a model finds
-_MAX_POINT_RESIDUAL = 40.0  # more than a scream moves the chin
+_MAX_POINT_RESIDUAL = 40.0  # mm, which is more than a scream moves the chin
+_LARGEST_FACE = 3  # in multiples of the photo's longer side, as a close-up shows only a part
+# In so many photos a model aligns a face from the labels' box. It agrees with them if it is sure
+# of a face there, and if the edges of that face's box are within this share of their side.
+_COMPARED_PHOTOS, _MIN_SCORE, _MAX_BOX_ERROR = 30, 0.5, 0.12
+_EXAMPLES = 3
 
 
 def check_counts(labels: Labels, scheme: Scheme | None, source: str) -> None:
+    """Refuse too few faces, a wrong number of points, and a point that is never labelled."""
     count = labels.points.shape[1]
     if scheme and len(scheme) != count:
         raise DataError(
@@ -44,7 +50,7 @@ def check_counts(labels: Labels, scheme: Scheme | None, source: str) -> None:
 def find_faults(
     labels: Labels, scheme: Scheme, model: ShapeModel, labelling: Labelling, fit: Fit
 ) -> dict[int, str]:
-    """Why each face that cannot be used cannot."""
+    """The index of each face that the model does not fit, with the likely cause."""
     unfit = np.flatnonzero(unfit_faces(model, fit))
     swapped = ~unfit_faces(model, fit_faces(labelling, labels.points[unfit][:, scheme.mirror]))
     faults = {}
@@ -56,8 +62,19 @@ def find_faults(
     return faults
 
 
+def fault_of_box(box: Floats, photo: Pixels) -> str | None:
+    """Why a face with this box cannot be one in the photo, or None if it can."""
+    (x, y), side = box_centres(box), box_sides(box)
+    height, width = photo.shape[:2]
+    if side < SMALLEST_FACE:
+        return f"the face is only {side:.2g} pixels high. Are the points in pixels?"
+    if not (0 <= x < width and 0 <= y < height and side < _LARGEST_FACE * max(height, width)):
+        return f"the face, at ({x:.0f}, {y:.0f}), is not within its {width} x {height} image"
+    return None
+
+
 def without_stray_points(labels: Labels, scheme: Scheme, fit: Fit, kept: Integers) -> Floats:
-    """The points, less those that are far from where the rest of their face puts them."""
+    """The points, with NaN for those that are far from where the rest of their face puts them."""
     stray = np.linalg.norm(fit.residuals, axis=2) > _MAX_POINT_RESIDUAL
     lines = [
         f"{labels.places[i]}: {', '.join(np.compress(stray[i], scheme.names))}"
@@ -73,9 +90,10 @@ def without_stray_points(labels: Labels, scheme: Scheme, fit: Fit, kept: Integer
 
 def usable_faces(labels: Labels, faults: dict[int, str]) -> Integers:
     """The faces without a fault. The others are listed, and too many of them are an error."""
-    kept = np.setdiff1d(np.arange(len(labels)), [*faults])
+    kept = np.setdiff1d(np.arange(len(labels)), list(faults))
     lines = listing([f"{labels.places[i]}: {faults[i]}" for i in sorted(faults)])
-    # A few points leave many profiles with too few, and that is no sign of a fault in the rest.
+    # If most faces are wrong, the others cannot be trusted. Too few points are not wrong, though:
+    # in a scheme of few points, many profiles have too few.
     wrong = sum(fault != _TOO_FEW for fault in faults.values())
     if len(kept) < max(MIN_FACES, wrong):
         raise DataError(f"only {len(kept)} of {len(labels)} faces can be used:{lines}")
@@ -85,18 +103,20 @@ def usable_faces(labels: Labels, faults: dict[int, str]) -> Integers:
 
 
 def check_on_faces(labels: Labels, boxes: Floats, teacher: Model) -> None:
-    """Refuse labels that make good faces, but not where the photos show theirs."""
-    aligner, agreeing, astray = Aligner(teacher), 0, []
-    chosen = np.arange(0, len(labels), len(labels) // _LOOKED_AT + 1)
-    for pixels, faces in labels.take(chosen).photos():
-        box = boxes[face := chosen[faces[0]]]
-        (there,) = aligner(pixels, [box])
-        if there.score > 0.5 and np.abs(there.box - box).mean() < 0.12 * box_sides(box):
+    """Refuse labels that have the shape of faces, but lie beside the faces in the photos."""
+    aligner, agreeing, misplaced = Aligner(teacher), 0, []
+    sample = np.arange(0, len(labels), len(labels) // _COMPARED_PHOTOS + 1)
+    for pixels, faces in labels.take(sample).photos():
+        index = sample[faces[0]]
+        box = boxes[index]
+        (face,) = aligner(pixels, [box])
+        box_error = np.abs(face.box - box).mean()
+        if face.score > _MIN_SCORE and box_error < _MAX_BOX_ERROR * box_sides(box):
             agreeing += 1
-        elif aligner(pixels):  # otherwise the image is not of a kind that the model knows
-            astray.append(labels.places[face])
-    if len(astray) >= max(2 * agreeing, len(chosen) / 2):
+        elif aligner(pixels):  # With no face anywhere, the image is just of an unusual kind.
+            misplaced.append(labels.places[index])
+    if len(misplaced) >= max(2 * agreeing, len(sample) / 2):
         raise DataError(
             "the points do not lie on the faces in the photos. Were those resized, cropped or "
-            f"renamed after labelling? See:{listing(astray[:3])}"
+            f"renamed after labelling? See:{listing(misplaced[:_EXAMPLES])}"
         )

@@ -2,49 +2,47 @@
 
 import numpy as np
 
-from pifa.arrays import Floats, Pixels
+from pifa.arrays import Floats
 from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
-from pifa.training.data.augment import crop_of
 
-NON_FACE_ZOOM = 1.5
-"""A non-face tile's side, over that of the box that was taken for a face."""
-FAILURE = 0.125
-"""The mean error, over the face's side, that earns a score of a half."""
-_LOOSE = 0.35  # the share of boxes that hold more than the landmarks
-_BOX_ERROR = 0.07  # the deviation of a detector's box edge, over the box's side
+# Most starts are close and a few are far off, as are detectors' boxes and layers' estimates.
+_SPREADS, _SPREAD_CHANCES = [0.5, 1.0, 2.0], [0.3, 0.6, 0.1]
+_BOX_ERROR = 0.07  # the standard deviation of a detector's box edge, over the box's side
+_MAX_DEVIATIONS = 2  # a start that is further off cannot be aligned, and teaches nothing
+# Most detectors' boxes also hold the forehead. So this share of the boxes grows, by a share of its
+# side, and moves up by as much as half of that growth, which keeps the chin at the lower edge.
+_LOOSE_CHANCE, _GROWTH, _RISE = 0.35, (0.1, 0.5), (0, 0.5)
 
 
 def draw_spreads(count: int, rng: np.random.Generator) -> Floats:
-    """Most starts are close and a few far off, as detectors' boxes and layers' estimates are."""
-    return rng.choice([0.5, 1.0, 2.0], count, p=[0.3, 0.6, 0.1])
+    """(count,) factors that say how rough each start is."""
+    return rng.choice(_SPREADS, count, p=_SPREAD_CHANCES)
+
+
+def bounded_normal(shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+    """Standard normal errors, without their far tails."""
+    return rng.standard_normal(shape).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
 
 def loosen(windows: Floats, zoom: float, rng: np.random.Generator) -> None:
-    """Make some windows those of a box that also holds the forehead, as most detectors' do."""
-    growth = rng.uniform(0.1, 0.5, (len(windows), 1)) * (rng.random((len(windows), 1)) < _LOOSE)
-    upwards = windows[:, [3, 2]] * (1, -1) / zoom
-    windows[:, :2] += rng.uniform(0, 0.5, growth.shape) * growth * upwards
-    windows[:, 2:] *= 1 + growth
+    """Make some of the (n,4) windows, which are `zoom` times their box, those of a loose box."""
+    shape = len(windows), 1
+    growth = rng.uniform(*_GROWTH, shape) * (rng.random(shape) < _LOOSE_CHANCE)
+    centres, top_edges = windows[:, :2], windows[:, 2:]
+    upwards = top_edges[:, ::-1] * (1, -1) / zoom
+    centres += rng.uniform(*_RISE, shape) * growth * upwards
+    top_edges *= 1 + growth
 
 
 def loosened(boxes: Floats, rng: np.random.Generator) -> Floats:
+    """The (n,4) boxes made square, and some of them loose."""
     windows = make_windows(box_centres(boxes), box_sides(boxes))
     loosen(windows, 1.0, rng)
-    return square_boxes(windows[:, :2], windows[:, 2])
+    return square_boxes(centres=windows[:, :2], sides=windows[:, 2])
 
 
 def jittered(boxes: Floats, spreads: Floats, rng: np.random.Generator) -> Floats:
-    errors = _BOX_ERROR * spreads[:, None] * rng.standard_normal(boxes.shape).clip(-2, 2)
+    """The (n,4) boxes with each edge moved at random, by (n,) times a detector's usual error."""
+    errors = _BOX_ERROR * spreads[:, None] * bounded_normal(boxes.shape, rng)
     moved: Floats = boxes + box_sides(boxes)[:, None] * errors
     return moved
-
-
-def non_face_tile(image: Pixels, centre: Floats, side: float, largest: int) -> Pixels:
-    """Round a box that holds no face, in no more than `largest` pixels a side."""
-    window = np.array([*centre, NON_FACE_ZOOM * side, 0])
-    return crop_of(image, window, min(round(window[2]), largest))
-
-
-def non_face_boxes(tiles: list[Pixels]) -> Floats:
-    sides = np.array([len(tile) for tile in tiles], np.float64)
-    return square_boxes(np.column_stack([sides, sides]) / 2, sides / NON_FACE_ZOOM)

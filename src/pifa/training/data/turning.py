@@ -1,4 +1,4 @@
-"""Turned heads made from a user's own photos, for the poses that those photos lack."""
+"""Turned heads made from a user's photos, for the poses that those photos lack."""
 
 from functools import cache
 
@@ -49,6 +49,7 @@ def turned_faces(
     skin, triangles = skin_mesh()
     landmarks = model.mean[: model.tracked]
     distances = cdist(skin, landmarks)
+    # (V,T): how far each point of the skin follows each landmark, to take on a face's shape.
     skinning = softmax(-distances / _FOLLOWED_WITHIN, axis=1)
 
     images, poses = [], []
@@ -62,14 +63,7 @@ def turned_faces(
         image[beside_head] = random_patch(backgrounds, _SIZE, rng)[beside_head]
         images.append(image)
         poses.append(pose)
-    return sources._replace(
-        images=images,
-        projection=Projection.stack(poses),
-        contour_points=np.full_like(sources.contour_points, np.nan),
-        turned=np.full_like(sources.turned, np.nan),
-        covered=np.full_like(sources.covered, np.nan),
-        boxes=np.full_like(sources.boxes, np.nan),
-    )
+    return Faces.unlabelled(images, Projection.stack(poses), sources.shapes, model.landmarks)
 
 
 @cache

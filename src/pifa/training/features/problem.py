@@ -11,7 +11,7 @@ from pifa.cascade.regressor import Estimate
 
 
 class Problem(NamedTuple):
-    """n samples, each a face and a start."""
+    """n samples, each of which is one face seen from one start."""
 
     features: Pixels
     """(n,D)"""
@@ -20,15 +20,17 @@ class Problem(NamedTuple):
     weights: Floats
     """(n,)"""
     folds: Integers
-    """(n,): the same for all samples of one photo. All 0 to learn as the paper does."""
+    """(n,): the same for all samples of one photo. All are 0 to learn as the paper does."""
     estimate: Estimate
+    """Where the cascade has brought each sample so far."""
     owners: Integers
-    """(D,): the tracked point that each feature belongs to, or -1."""
+    """(D,): the tracked point that each feature describes, or -1 if it is a part of the state."""
 
 
 class Learner(Protocol):
     def __call__(self, problem: Problem, rng: np.random.Generator) -> tuple[Linear | Ferns, Floats]:
-        """A mapping, and (n,O) values for each sample from one that never saw its fold.
+        """The learned mapping, and (n,O) cross-validated predictions for the samples.
 
-        Those keep the next layer's task as hard as it is on new faces.
+        Each prediction comes from a mapping that never saw the sample's fold. The next layer starts
+        from those, so that its task is as hard in training as it will be on new faces.
         """

@@ -16,33 +16,38 @@ from pifa.storage.archive import Archive
 from pifa.storage.files import replacing
 from pifa.training.checkpoints import resuming
 from pifa.training.data.faces import Faces
-from pifa.training.features.coupled import Samples, Trainer
+from pifa.training.features.coupled import Trainer
+from pifa.training.features.samples import Samples
 from pifa.training.progress import Progress
 from pifa.training.scoring import relative_errors
 
-SAVE_EVERY = 10.0  # seconds
+SAVE_EVERY = 10.0  # seconds. A fern cascade has hundreds of steps that each take far less
+_STAGE = "Training the cascade"
 
 
-def run(
+def run_trainer(
     trainer: Trainer, validation: Faces | None, checkpoint: Path | None, progress: Progress
 ) -> Cascade:
+    """Learn all the steps, or those that are left after the checkpoint if it exists."""
     if checkpoint and checkpoint.exists():
         with resuming(checkpoint):
             _restore(trainer, checkpoint)
-    stage, total, error = "Training the cascade", len(trainer.plan.steps), None
-    progress(stage, len(trainer.cascade.regressors) / total, None)
+    total, error = len(trainer.plan.steps), None
+    progress(_STAGE, len(trainer.cascade.regressors) / total, None)
     if validation:
-        held_out = Samples(validation.images, trainer.cascade.start(face_boxes(validation.points)))
-        held_out.apply(trainer.cascade.regressors, trainer.cascade)
-    saved = time.monotonic()
+        start = trainer.cascade.start(face_boxes(validation.points))
+        held_out = Samples(trainer.model, validation.images, start)
+        held_out.apply(trainer.cascade.regressors)
+
+    last_saved = time.monotonic()
     for regressor in trainer:
-        if checkpoint and time.monotonic() - saved >= SAVE_EVERY:
+        if checkpoint and time.monotonic() - last_saved >= SAVE_EVERY:
             _save(trainer, checkpoint)
-            saved = time.monotonic()
+            last_saved = time.monotonic()
         if validation:
-            held_out.apply([regressor], trainer.cascade)
+            held_out.apply([regressor])
             error = 100 * float(relative_errors(held_out.estimate.points, validation.points).mean())
-        progress(stage, len(trainer.cascade.regressors) / total, error)
+        progress(_STAGE, len(trainer.cascade.regressors) / total, error)
     return trainer.cascade
 
 
@@ -56,7 +61,7 @@ def _save(trainer: Trainer, path: Path) -> None:
 def _restore(trainer: Trainer, path: Path) -> None:
     with np.load(path) as file:
         archive = Archive(card=json.loads(str(file["card"])), arrays=dict(file), graphs={})
-    cascade = trainer.cascade
-    trainer.cascade = replace(cascade, regressors=unpack_layers(archive, cascade.shape_model, 1))
+    regressors = unpack_layers(archive, trainer.model, threads=1)
+    trainer.cascade = replace(trainer.cascade, regressors=regressors)
     state = FaceState(**{field.name: archive.arrays[field.name] for field in fields(FaceState)})
-    trainer.samples.estimate = Estimate.of(cascade.shape_model, state)
+    trainer.samples.estimate = Estimate.of(trainer.model, state)

@@ -1,17 +1,14 @@
 """Train, or fine-tune, a cascade of two networks."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from pifa.arrays import Pixels
 from pifa.cascade.cascade import Cascade
 from pifa.cascade.network import NetworkRegressor
 from pifa.outputs import LAYER_OUTPUTS, STATE_AND_SCORE
-from pifa.training.data.faces import Faces
-from pifa.training.data.matching import Layout
+from pifa.training.checkpoints import CheckpointFiles
+from pifa.training.data.training_set import TrainingSet
 from pifa.training.data.turning import lacks_profiles, turned_faces
 from pifa.training.networks.convnet import Conv
 from pifa.training.networks.layer import SavedLayer, train_layer
@@ -21,58 +18,81 @@ from pifa.training.progress import Progress
 
 STEM = Conv(32, kernel=4, stride=4, padding=0)
 COARSE = LayerPlan(
-    (STEM, Conv(48, stride=2), Conv(48), Conv(64, stride=2), Conv(128, padding=0)),
-    size=40, zoom=1.3, from_box=True, shift=0.06, scale=0.11, roll=22, outputs=STATE_AND_SCORE,
-)  # fmt: skip
+    convs=(STEM, Conv(48, stride=2), Conv(48), Conv(64, stride=2), Conv(128, padding=0)),
+    size=40,
+    zoom=1.3,
+    from_box=True,
+    shift=0.06,
+    scale=0.11,
+    roll=22,
+    outputs=STATE_AND_SCORE,
+)
 FINE = LayerPlan(
-    (STEM, Conv(32), Conv(48, stride=2), Conv(48), Conv(80, stride=2), Conv(80),
-     Conv(96, stride=2), Conv(192, padding=0)),
-    size=72, zoom=1.15, from_box=False, shift=0.03, scale=0.05, roll=5,
+    convs=(
+        STEM, Conv(32), Conv(48, stride=2), Conv(48), Conv(80, stride=2), Conv(80),
+        Conv(96, stride=2), Conv(192, padding=0),
+    ),
+    size=72,
+    zoom=1.15,
+    from_box=False,
+    shift=0.03,
+    scale=0.05,
+    roll=5,
     outputs=tuple(LAYER_OUTPUTS),
 )  # fmt: skip
 
+_HARSHNESS = 0.6  # these networks are small and their training is short
+# Without `steps`, each face earns so many, within a range.
+_NEW_STEPS_PER_FACE, _NEW_STEPS = 4, (3_000, 60_000)
+_TUNING_STEPS_PER_FACE, _TUNING_STEPS = 2, (600, 10_000)
+_TUNING_RATE = 0.0005  # a sixth of the usual, so that the starting weights are not wiped out
+
 
 def train_networks(
-    layout: Layout,
-    faces: Faces,
-    validation: Faces | None,
-    non_faces: list[Pixels],
+    data: TrainingSet,
     start: Cascade | None,
     steps: int | None,
     seed: int,
-    checkpoint: Callable[[str], Path | None],
+    checkpoint_of: CheckpointFiles,
     progress: Progress,
 ) -> Cascade:
-    """`steps` are for each layer. By default they grow with the number of faces."""
-    if start:
-        steps = steps or int(np.clip(2 * len(faces.images), 600, 10_000))
-        schedule = Schedule(
-            steps, batch=48, rate=0.0005, weight_decay=0, seed=seed, report_every=100
-        )
-    else:
-        steps = steps or int(np.clip(4 * len(faces.images), 3_000, 60_000))
-        schedule = Schedule(steps, batch=64, seed=seed, report_every=250)
+    """Train the coarse layer, and then the fine one on its estimates. `steps` are for each."""
+    model = data.placed.shape_model
+    schedule = _schedule(len(data.faces.images), steps, seed, fine_tuning=start is not None)
     turned = None
-    if start and lacks_profiles(faces):
+    if start and lacks_profiles(data.faces):
         progress("Turning the faces", 0, None)
-        rng = np.random.default_rng(seed)
-        turned = turned_faces(faces, layout.model, non_faces or faces.images, rng)
-    cascade = Cascade(layout.model, ())
-    for index, (name, plan) in enumerate((("coarse", COARSE), ("fine", FINE))):
-        before = start.regressors[index] if start else None
-        if isinstance(before, NetworkRegressor):
-            plan = plan._replace(convs=(), size=before.size, zoom=before.zoom)
-        earlier = cascade if index else None
-        batches = LayerBatches(plan, faces, layout.mirror, non_faces, None, 0.6, earlier)
-        tell = partial(progress, f"Training the {name} network")
-        tell(0, None)
-        origin = (
-            SavedLayer(before, start.shape_model)
-            if start and isinstance(before, NetworkRegressor)
-            else None
+        backgrounds = data.non_faces or data.faces.images
+        turned = turned_faces(data.faces, model, backgrounds, np.random.default_rng(seed))
+
+    cascade = Cascade(model, ())
+    for index, (name, plan) in enumerate({"coarse": COARSE, "fine": FINE}.items()):
+        saved = None
+        if start and isinstance(layer := start.regressors[index], NetworkRegressor):
+            saved = SavedLayer(layer, start.shape_model)
+            plan = plan._replace(convs=(), size=layer.size, zoom=layer.zoom)
+        batches = LayerBatches(
+            plan,
+            data.faces,
+            data.placed.mirror,
+            data.non_faces,
+            harshness=_HARSHNESS,
+            earlier=cascade if cascade.regressors else None,
         )
-        layer = train_layer(
-            batches, layout.model, schedule, origin, validation, checkpoint(name), tell, turned
+        on_step = partial(progress, f"Training the {name} network")
+        on_step(0, None)
+        trained = train_layer(
+            batches, model, schedule, saved, data.validation, checkpoint_of(name), on_step, turned
         )
-        cascade = Cascade(layout.model, (*cascade.regressors, layer))
+        cascade = Cascade(model, (*cascade.regressors, trained))
     return cascade
+
+
+def _schedule(faces: int, steps: int | None, seed: int, fine_tuning: bool) -> Schedule:
+    if fine_tuning:
+        steps = steps or int(np.clip(_TUNING_STEPS_PER_FACE * faces, *_TUNING_STEPS))
+        return Schedule(
+            steps, batch=48, rate=_TUNING_RATE, weight_decay=0, seed=seed, report_every=100
+        )
+    steps = steps or int(np.clip(_NEW_STEPS_PER_FACE * faces, *_NEW_STEPS))
+    return Schedule(steps, batch=64, seed=seed, report_every=250)

@@ -10,6 +10,8 @@ from pifa.arrays import Floats, Integers, Pixels
 from pifa.imaging.contrast import GREY
 
 PIXEL_SCALE = 1 / 64
+"""Brings pixels, less mid-grey, to about unit size."""
+_HEAD_WEIGHT = 0.003  # small, so that an untrained network gives nearly its `centres`
 
 
 class Conv(NamedTuple):
@@ -36,11 +38,15 @@ class ConvNet(nn.Module):
         self.patch = convs[0].kernel
         self.convs, self.norms, channels = nn.ModuleList(), nn.ModuleList(), 3
         for conv in convs:
-            self.convs.append(nn.Conv2d(channels, *conv, bias=False))
+            self.convs.append(
+                nn.Conv2d(
+                    channels, conv.channels, conv.kernel, conv.stride, conv.padding, bias=False
+                )
+            )
             self.norms.append(nn.BatchNorm2d(conv.channels))
             channels = conv.channels
         self.head = nn.Linear(channels, len(centres))
-        nn.init.normal_(self.head.weight, std=0.003)
+        nn.init.normal_(self.head.weight, std=_HEAD_WEIGHT)
         nn.init.zeros_(self.head.bias)
         self.register_buffer("centres", torch.tensor(centres, dtype=torch.float32))
         self.register_buffer("units", torch.tensor(units, dtype=torch.float32))
@@ -71,16 +77,16 @@ class ConvNet(nn.Module):
 
     def activations(self, pixels: Pixels) -> list[Tensor]:
         """The scaled (n,H,W,3) pixels, then what each convolution makes of them."""
-        # Eight bits fit bfloat16 exactly. Evaluation stays in float32, as the export measures it.
-        halved = self.training and _has_bfloat16(self.device)
-        scaled = torch.from_numpy(pixels).to(
-            self.device, torch.bfloat16 if halved else torch.float32
-        )
-        found = [scaled.sub_(GREY).mul_(PIXEL_SCALE).permute(0, 3, 1, 2)]
-        with torch.autocast(self.device.type, torch.bfloat16, halved):
+        # A pixel's eight bits fit bfloat16 exactly. Evaluation stays in float32, because the
+        # export takes its ranges from it.
+        in_bfloat16 = self.training and _has_bfloat16(self.device)
+        dtype = torch.bfloat16 if in_bfloat16 else torch.float32
+        scaled = torch.from_numpy(pixels).to(self.device, dtype).sub_(GREY).mul_(PIXEL_SCALE)
+        activations = [scaled.permute(0, 3, 1, 2)]
+        with torch.autocast(self.device.type, torch.bfloat16, in_bfloat16):
             for conv, norm in self.layers():
-                found.append(torch.relu_(norm(conv(found[-1]))))
-        return found
+                activations.append(torch.relu_(norm(conv(activations[-1]))))
+        return activations
 
     def forward(self, pixels: Pixels) -> Tensor:
         """(n,h,w,C) values."""
@@ -89,7 +95,7 @@ class ConvNet(nn.Module):
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Whether it is done in hardware. Emulated, it is slower than float32."""
+    """Whether the hardware computes in bfloat16. Emulated, that is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

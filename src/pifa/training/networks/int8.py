@@ -1,4 +1,9 @@
-"""A trained network as an int8 ONNX graph, and such a graph as a network to train further."""
+"""A trained network as an int8 ONNX graph, and such a graph as a network to train further.
+
+In the graph, activation i is `x{i}`, which stands for `scale{i} * (x{i} - zero{i})`. Convolution i
+takes it to the next one with `weights{i}`, `weight_scales{i}` and `bias{i}`. Saved models are read
+back by these names.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,11 +22,23 @@ from pifa.imaging.contrast import GREY
 from pifa.storage.network import INPUT, OUTPUT
 from pifa.training.networks.convnet import PIXEL_SCALE, Conv, ConvNet
 
+CALIBRATION_BATCHES = 8
+"""So many training batches are enough `samples` for `export` and `restore`."""
+
 # Without VNNI, ONNX Runtime adds two u8 x s8 products in 16 bits. Seven-bit weights always fit.
 _LARGEST_WEIGHT = 63
-_CLIPPED_SHARE = 2e-6
-_SETTLED_SIZE = 0.08  # where weight decay and Muon balance
+_LARGEST_BIAS = 2**30  # leaves room in 32 bits for the sums that are added to it
+_CLIPPED_SHARE = 2e-6  # clipping so few of the activations gives all the others finer steps
+_SMALLEST_WEIGHT_RANGE, _SMALLEST_ACTIVATION_RANGE = 1e-7, 1e-3  # a dead channel needs a scale too
+_SETTLED_SIZE = 0.08  # the root mean square at which weight decay and Muon's steps balance
 _RUNTIME_OPS = "com.microsoft"
+
+
+class _Graph(NamedTuple):
+    """A graph that is being built."""
+
+    nodes: list[onnx.NodeProto]
+    constants: dict[str, Any]
 
 
 class _LearnedConv(NamedTuple):
@@ -32,132 +49,177 @@ class _LearnedConv(NamedTuple):
     bias: Tensor
 
 
-def _quantize(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Integers, and a scale for each output channel."""
-    largest = np.abs(weights).reshape(len(weights), -1).max(axis=1)
-    scales = (np.maximum(largest, 1e-7) / _LARGEST_WEIGHT).astype(np.float32)
-    return np.rint(weights.T / scales).T.astype(np.int8), scales
-
-
 @torch.no_grad()
 def export(network: ConvNet, samples: Pixels) -> bytes:
-    """The graph. `samples` are typical inputs, which set each activation's range."""
+    """The network's graph. `samples` are typical inputs, which set each activation's range."""
     network.eval()
-    constants: dict[str, Any] = {"scale0": np.float32(PIXEL_SCALE), "zero0": np.uint8(GREY)}
-    constants["weight_zero"] = np.int8(0)
-    # The stem sees each row's pixels in runs, as channels: the same sums, by a faster kernel.
-    constants["runs"] = np.array([0, 0, -1, 3 * network.patch])
+    activations, graph = network.activations(samples), _input_graph(network.patch)
+    for index in range(len(network.convs)):
+        _add_convolution(graph, network, index, activations[index], activations[index + 1])
+    _add_head(graph, network, activations[-1])
+
+    outputs = len(network.centres)
+    proto = helper.make_graph(
+        graph.nodes,
+        "pifa",
+        [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["n", "height", "width", 3])],
+        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["n", "y", "x", outputs])],
+        [numpy_helper.from_array(np.asarray(data), name) for name, data in graph.constants.items()],
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_OPS, 1)]
+    return bytes(helper.make_model(proto, opset_imports=opsets, ir_version=8).SerializeToString())
+
+
+def _input_graph(patch: int) -> _Graph:
+    """The start of a graph, up to `x0`.
+
+    It makes each run of `patch` pixels in a row one pixel with many channels. The first convolution
+    then computes the same sums, but ONNX Runtime has a faster kernel for it than for three.
+    """
     nodes = [
         helper.make_node("Reshape", [INPUT, "runs"], ["rows"]),
         helper.make_node("Transpose", ["rows"], ["x0"], perm=[0, 3, 1, 2]),
     ]
-    activations = network.activations(samples)
-    for i, (conv, norm) in enumerate(network.layers()):
-        folded = fuse_conv_bn_eval(conv, norm)
-        assert folded.bias is not None
-        weights, scales = _quantize(folded.weight.numpy())
-        # The bias makes up for what rounding does to each channel's mean.
-        error = folded.weight - torch.from_numpy((weights.T * scales).T)
-        drift = torch.conv2d(activations[i].mean(0, True), error, None, conv.stride, conv.padding)
-        bias = (folded.bias + drift.mean((0, 2, 3))).numpy() / (scales * constants[f"scale{i}"])
-        top = np.quantile(activations[i + 1].numpy(), 1 - _CLIPPED_SHARE)
-        layout: dict[str, Any] = {"strides": conv.stride, "pads": conv.padding * 2}
-        if i == 0:
-            weights = weights.transpose(0, 3, 1, 2).reshape(len(weights), -1, network.patch, 1)
-            layout["strides"] = network.patch, 1
-        constants |= {
+    constants = {
+        "scale0": np.float32(PIXEL_SCALE),
+        "zero0": np.uint8(GREY),
+        "weight_zero": np.int8(0),
+        "runs": np.array([0, 0, -1, 3 * patch]),
+    }
+    return _Graph(nodes, constants)
+
+
+def _add_convolution(graph: _Graph, network: ConvNet, i: int, given: Tensor, made: Tensor) -> None:
+    """Add convolution i, with its normalisation folded in. It turns `given` into `made`."""
+    conv, norm = network.layers()[i]
+    folded = fuse_conv_bn_eval(conv, norm)
+    assert folded.bias is not None
+    weights, scales = _quantize(folded.weight.numpy())
+    # The bias makes up for what rounding does to each channel's mean.
+    rounding = folded.weight - torch.from_numpy((weights.T * scales).T)
+    drift = torch.conv2d(given.mean(0, True), rounding, None, conv.stride, conv.padding)
+    bias = (folded.bias + drift.mean((0, 2, 3))).numpy() / (scales * graph.constants[f"scale{i}"])
+    largest = max(np.quantile(made.numpy(), 1 - _CLIPPED_SHARE), _SMALLEST_ACTIVATION_RANGE)
+
+    strides = conv.stride
+    if i == 0:  # See `_input_graph`.
+        weights = weights.transpose(0, 3, 1, 2).reshape(len(weights), -1, network.patch, 1)
+        strides = network.patch, 1
+    graph.constants.update(
+        {
             f"weights{i}": weights,
             f"weight_scales{i}": scales,
-            f"bias{i}": np.rint(bias).clip(-(2**30), 2**30).astype(np.int32),
-            f"scale{i + 1}": np.float32(max(top, 1e-3) / 255),
-            f"zero{i + 1}": np.uint8(0),  # clipping at zero is the ReLU
+            f"bias{i}": np.rint(bias).clip(-_LARGEST_BIAS, _LARGEST_BIAS).astype(np.int32),
+            f"scale{i + 1}": np.float32(largest / 255),
+            f"zero{i + 1}": np.uint8(0),  # Clipping at zero is the ReLU.
         }
-        inputs = [f"x{i}", f"scale{i}", f"zero{i}", f"weights{i}", f"weight_scales{i}"]
-        inputs += ["weight_zero", f"scale{i + 1}", f"zero{i + 1}", f"bias{i}"]
-        nodes.append(helper.make_node("QLinearConv", inputs, [f"x{i + 1}"], **layout))
-
-    # The head's sums stay in 32 bits: 256 levels are too few for a position.
-    depth, head = len(network.convs), (network.head.weight * network.units[:, None]).numpy()
-    weights, scales = _quantize(head)
-    drift = (head - weights * scales[:, None]) @ activations[-1].mean((0, 2, 3)).numpy()
-    constants["head_weights"] = weights.T
-    constants["head_scales"] = scales
-    constants["head_bias"] = (network.centres + network.units * network.head.bias).numpy() + drift
-    inputs = ["cells", "head_weights", f"scale{depth}", "head_scales", "", "", "head_bias"]
-    nodes += [
-        helper.make_node("Transpose", [f"x{depth}"], ["cells"], perm=[0, 2, 3, 1]),
-        helper.make_node("MatMulIntegerToFloat", inputs, [OUTPUT], domain=_RUNTIME_OPS),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "pifa",
-        [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["n", "height", "width", 3])],
-        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["n", "y", "x", len(head)])],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_OPS, 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
-    return bytes(model.SerializeToString())
+    inputs = [f"x{i}", f"scale{i}", f"zero{i}", f"weights{i}", f"weight_scales{i}", "weight_zero"]
+    inputs += [f"scale{i + 1}", f"zero{i + 1}", f"bias{i}"]
+    graph.nodes.append(
+        helper.make_node(
+            "QLinearConv", inputs, [f"x{i + 1}"], strides=strides, pads=conv.padding * 2
+        )
+    )
+
+
+def _add_head(graph: _Graph, network: ConvNet, given: Tensor) -> None:
+    """Add the linear head. Its sums stay in 32 bits, as 256 levels are too few for a position."""
+    last, exact = len(network.convs), (network.head.weight * network.units[:, None]).numpy()
+    weights, scales = _quantize(exact)
+    drift = (exact - weights * scales[:, None]) @ given.mean((0, 2, 3)).numpy()
+    bias = (network.centres + network.units * network.head.bias).numpy() + drift
+    graph.constants.update(head_weights=weights.T, head_scales=scales, head_bias=bias)
+    inputs = ["cells", "head_weights", f"scale{last}", "head_scales", "", "", "head_bias"]
+    graph.nodes.append(helper.make_node("Transpose", [f"x{last}"], ["cells"], perm=[0, 2, 3, 1]))
+    graph.nodes.append(
+        helper.make_node("MatMulIntegerToFloat", inputs, [OUTPUT], domain=_RUNTIME_OPS)
+    )
+
+
+def _quantize(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """Integers, and a scale for each output channel."""
+    largest = np.abs(weights).reshape(len(weights), -1).max(axis=1)
+    scales = (np.maximum(largest, _SMALLEST_WEIGHT_RANGE) / _LARGEST_WEIGHT).astype(np.float32)
+    return np.rint(weights.T / scales).T.astype(np.int8), scales
 
 
 @torch.no_grad()
 def restore(
     graph: bytes, samples: Pixels, centres: Floats, units: Floats, grown: Sequence[Conv] = ()
 ) -> ConvNet:
-    """The float network that a graph from `export` computes, ready for more training.
+    """The float network that computes what a graph from `export` does, ready for more training.
 
-    `grown` may widen the graph's convolutions, and put ones that keep the size between them.
-    They change nothing until they are trained.
+    Args:
+        graph: The saved network.
+        samples: Typical inputs, which give batch normalisation its statistics.
+        centres: As in `ConvNet`.
+        units: As in `ConvNet`.
+        grown: Convolutions to have in place of the graph's. They may be wider, and may have further
+            ones of stride 1 between them. What is added changes nothing until it is trained.
     """
     parsed = onnx.load_from_string(graph).graph
     constants = {
         item.name: torch.tensor(numpy_helper.to_array(item)) for item in parsed.initializer
     }
-    stem, learned = constants["weights0"], []
-    constants["weights0"] = stem.reshape(len(stem), -1, 3, stem.shape[2]).permute(0, 2, 3, 1)
-    for i, node in enumerate(node for node in parsed.node if node.op_type == "QLinearConv"):
-        layout = {attribute.name: attribute.ints[0] for attribute in node.attribute}
-        scales = constants[f"weight_scales{i}"]
-        weights = constants[f"weights{i}"] * scales[:, None, None, None]
-        conv = Conv(len(weights), weights.shape[2], layout["strides"], layout["pads"])
-        bias = constants[f"bias{i}"] * scales * constants[f"scale{i}"]
-        learned.append(_LearnedConv(conv, weights, bias))
-
+    learned = _learned_convolutions(parsed, constants)
     plan = grown or [old.conv for old in learned]
-    network, width = ConvNet(plan, centres, units).eval(), 3
-    seen = network.activations(samples)[0]
-    for wanted, layer in zip(plan, network.layers(), strict=True):
+    network, channels = ConvNet(plan, centres, units).eval(), 3
+    activation = network.activations(samples)[0]
+    for wanted, (conv, norm) in zip(plan, network.layers(), strict=True):
         if learned and learned[0].conv._replace(channels=wanted.channels) == wanted:
-            old = learned.pop(0)
-            weights, bias = old.weights, old.bias
+            source = learned.pop(0)
         else:
-            weights = torch.nn.init.dirac_(torch.empty(width, width, wanted.kernel, wanted.kernel))
-            bias = torch.zeros(width)
-        seen, width = _take_on(*layer, weights, bias, seen), len(bias)
+            source = _identity(wanted._replace(channels=channels))
+        activation, channels = _take_on(conv, norm, source, activation), source.conv.channels
     assert not learned, "the grown convolutions must hold all of the graph's, in order"
+
     scales = constants["head_scales"] / network.units
-    network.head.weight.zero_()[:, :width] = (constants["head_weights"] * scales).T
+    network.head.weight.zero_()
+    network.head.weight[:, :channels] = (constants["head_weights"] * scales).T
     network.head.bias.copy_((constants["head_bias"] - network.centres) / network.units)
     return network
 
 
-def _take_on(
-    conv: Conv2d, norm: BatchNorm2d, weights: Tensor, bias: Tensor, seen: Tensor
-) -> Tensor:
-    """Make a layer's first channels those of a plain convolution. Returns what it makes of `seen`.
+def _learned_convolutions(
+    graph: onnx.GraphProto, constants: dict[str, Tensor]
+) -> list[_LearnedConv]:
+    learned = []
+    for i, node in enumerate(node for node in graph.node if node.op_type == "QLinearConv"):
+        integers, scales = constants[f"weights{i}"], constants[f"weight_scales{i}"]
+        if i == 0:  # Undo the runs of `_input_graph`.
+            integers = integers.reshape(len(integers), -1, 3, integers.shape[2]).permute(0, 2, 3, 1)
+        attributes = {attribute.name: attribute.ints[0] for attribute in node.attribute}
+        conv = Conv(len(integers), integers.shape[2], attributes["strides"], attributes["pads"])
+        bias = constants[f"bias{i}"] * scales * constants[f"scale{i}"]
+        learned.append(_LearnedConv(conv, integers * scales[:, None, None, None], bias))
+    return learned
 
-    Batch normalisation gets the statistics of `seen`, and the gains that undo them.
+
+def _identity(conv: Conv) -> _LearnedConv:
+    """A convolution that passes its input on."""
+    weights = torch.empty(conv.channels, conv.channels, conv.kernel, conv.kernel)
+    return _LearnedConv(conv, torch.nn.init.dirac_(weights), torch.zeros(conv.channels))
+
+
+def _take_on(conv: Conv2d, norm: BatchNorm2d, source: _LearnedConv, given: Tensor) -> Tensor:
+    """Make a layer's first channels compute `source`, and return what the layer makes of `given`.
+
+    Batch normalisation gets the statistics of `given`, and the gains and shifts that undo them.
+    Further channels are random, and the next layer gives them no weight.
     """
-    own, inputs = slice(len(bias)), weights.shape[1]
-    # Batch normalisation makes the weights' size free, and the learning rate suits this one.
-    gains = weights.square().mean((1, 2, 3)).sqrt().clamp(min=1e-9) / _SETTLED_SIZE
-    conv.weight.normal_(0, _SETTLED_SIZE)[own].zero_()[:, :inputs] = (
-        weights / gains[:, None, None, None]
-    )
-    sums = conv(seen)
+    channels, inputs = source.weights.shape[:2]
+    old, new = slice(None, channels), slice(channels, None)
+    # Batch normalisation makes the weights' size free, so they get the one that suits the rate.
+    gains = source.weights.square().mean((1, 2, 3)).sqrt().clamp(min=1e-9) / _SETTLED_SIZE
+    conv.weight.normal_(0, _SETTLED_SIZE)
+    conv.weight[old] = 0
+    conv.weight[old, :inputs] = source.weights / gains[:, None, None, None]
+
+    sums = conv(given)
     variance, mean = torch.var_mean(sums, (0, 2, 3))
     norm.load_state_dict({"running_mean": mean, "running_var": variance}, strict=False)
-    norm.weight[own] = gains * (variance[own] + norm.eps).sqrt()
-    norm.bias[own] = gains * mean[own] + bias
-    norm.weight[own.stop :] = norm.weight[own].median()
+    norm.weight[old] = gains * (variance[old] + norm.eps).sqrt()
+    norm.bias[old] = gains * mean[old] + source.bias
+    norm.weight[new] = norm.weight[old].median()
     return torch.relu(norm(sums))

@@ -1,6 +1,5 @@
 """Train one network layer of the cascade."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pifa.arrays import Floats, Integers
+from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.network import NetworkRegressor
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_sides, face_boxes
@@ -19,12 +18,14 @@ from pifa.training.data.faces import Faces
 from pifa.training.networks import int8
 from pifa.training.networks.convnet import ConvNet
 from pifa.training.networks.distillation import Distillation
-from pifa.training.networks.layer_batches import LayerBatches
+from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
 from pifa.training.networks.layer_loss import layer_loss
-from pifa.training.networks.loop import Schedule, optimize
+from pifa.training.networks.loop import Schedule, StepCallback, optimize
 
-_VALIDATED = 1500  # faces at most, as they are one batch
-_REACH = 0.07  # a layer that is trained on close starts is less exact from further off
+_MAX_VALIDATION_FACES = 1500  # they are run as one batch
+# A layer that is trained on close starts is less exact from further off. If it moves a face by more
+# than this share of its side, the cascade runs it again.
+_REACH = 0.07
 
 
 class SavedLayer(NamedTuple):
@@ -41,54 +42,70 @@ def train_layer(
     start: SavedLayer | None = None,
     validation: Faces | None = None,
     checkpoint: Path | None = None,
-    tell: Callable[[float, float | None], None] | None = None,
+    on_step: StepCallback | None = None,
     turned: Faces | None = None,
 ) -> NetworkRegressor:
-    """Train from nothing, or go on from a saved layer, whose shape model has the same modes.
+    """Train a layer, and quantise it.
 
-    On the `turned` faces, which need no labels, the layer keeps the saved one's answers.
+    Args:
+        batches: The training crops, and the layer's plan.
+        model: The shape model whose coefficients the layer gives.
+        schedule: How long and how fast it learns.
+        start: A layer to go on from, whose shape model has the same modes.
+        validation: Faces whose error is reported.
+        checkpoint: The file that the run is saved in, and resumed from.
+        on_step: Called after each step.
+        turned: Faces on which the layer keeps the answers of `start`. They need no labels.
     """
     plan, rng = batches.plan, np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
-    samples = batches.draw(8 * schedule.batch, rng).crops
+    samples = batches.draw(int8.CALIBRATION_BATCHES * schedule.batch, rng).crops
     outputs = Outputs(LAYER_OUTPUTS, plan.outputs, model.landmarks, model.modes)
-    centres, units = _head_scaling(outputs, model, plan.zoom)
-    if start:
-        old_centres, old_units = _head_scaling(start.layer.outputs, start.shape_model, plan.zoom)
-        graph = start.layer.network.graph
-        network = int8.restore(graph, samples, old_centres, old_units, plan.convs)
-        network.keep_outputs(_source_columns(outputs, model, start), centres, units)
-    else:
-        network = ConvNet(plan.convs, centres, units)
+    network = _first_network(plan, outputs, model, start, samples)
+
     distillation = None
     if turned:
         turned_batches = replace(batches, faces=turned, earlier=None)
         distillation = Distillation(network, outputs, turned_batches)
         # Statistics of the labelled faces alone would shift every answer on the turned ones.
         network.frozen_statistics = True
-        # The int8 ranges must also hold what turned faces excite.
+        # The int8 ranges must also hold what turned faces excite, so they join as in a batch.
         samples = np.concatenate([samples, turned_batches.draw(len(samples) // 3, rng).crops])
-    shown = None
-    if validation:
-        some = validation.take(rng.permutation(len(validation.images))[:_VALIDATED])
-        shown = batches.show(some, 0, rng, augmented=False)
 
     def loss_of_batch(rng: np.random.Generator) -> Tensor:
         batch = batches.draw(schedule.batch, rng)
         loss = layer_loss(outputs, network(batch.crops), batch.labels, model, plan.zoom).total
         return loss + distillation.loss(network, rng) if distillation else loss
 
+    if validation:
+        some = validation.take(rng.permutation(len(validation.images))[:_MAX_VALIDATION_FACES])
+        held_out = batches.batch_of(some, non_faces=0, rng=rng, augmented=False)
+
     @torch.no_grad()
     def validate() -> float:
-        assert shown
-        loss = layer_loss(outputs, network(shown.crops), shown.labels, model, plan.zoom)
+        loss = layer_loss(outputs, network(held_out.crops), held_out.labels, model, plan.zoom)
         return 100 * plan.zoom * float(loss.errors.mean())
 
-    optimize(network, loss_of_batch, schedule, checkpoint, validate if shown else None, tell)
+    optimize(
+        network, loss_of_batch, schedule, checkpoint, validate if validation else None, on_step
+    )
     reach = None if plan.from_box else _REACH
     return NetworkRegressor(
         Network(int8.export(network, samples)), outputs, plan.size, plan.zoom, reach
     )
+
+
+def _first_network(
+    plan: LayerPlan, outputs: Outputs, model: ShapeModel, start: SavedLayer | None, samples: Pixels
+) -> ConvNet:
+    """The network before training: a random one, or the saved layer with these outputs."""
+    centres, units = _head_scaling(outputs, model, plan.zoom)
+    if start is None:
+        return ConvNet(plan.convs, centres, units)
+    old_centres, old_units = _head_scaling(start.layer.outputs, start.shape_model, plan.zoom)
+    network = int8.restore(start.layer.network.graph, samples, old_centres, old_units, plan.convs)
+    network.keep_outputs(_source_columns(outputs, model, start), centres, units)
+    return network
 
 
 def _source_columns(outputs: Outputs, model: ShapeModel, start: SavedLayer) -> Integers:

@@ -12,7 +12,7 @@ from pifa.geometry.contour import slide
 from pifa.geometry.shape_model import ShapeModel
 from pifa.outputs import Outputs
 from pifa.training.data.faces import Faces
-from pifa.training.data.starts import FAILURE
+from pifa.training.scoring import FAILURE
 
 # Each term's weight, beside the posed points' mean error.
 _ROTATION_WEIGHT = 0.02  # the points alone would let a change of shape stand in for a turn
