@@ -74,7 +74,7 @@ def test_a_list_in_utf_16_is_refused():
 
 def test_paths_on_two_drives(monkeypatch):
     for module in sources, paths:
-        monkeypatch.setattr(module, "os", SimpleNamespace(path=ntpath, sep="\\"))
+        monkeypatch.setattr(module, "os", SimpleNamespace(path=ntpath, sep="\\", stat=os.stat))
     listed = sources.Sources([Source(r"C:\x\a.jpg", "a.jpg"), Source(r"D:\x\a.jpg", "a.jpg")])
     listed.keep_names_apart(keep_folders=False)
     assert [source.name for source in listed] == ["C/x/a", "D/x/a"]

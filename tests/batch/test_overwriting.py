@@ -134,3 +134,43 @@ def test_a_writer_that_fails_at_once_leaves_the_older_file():
 def test_a_writer_that_is_dropped_finishes_its_file():
     pifa.Writer("a.parquet").write("photos/h.jpg", [])
     assert list(pandas.read_parquet("a.parquet").source) == ["photos/h.jpg"]
+
+
+def test_labels_outlast_a_move_of_their_photos_or_of_their_folder():
+    def label(photos, folder):
+        return call("align", photos, "-o", folder, "--format", "pts", "--overwrite")
+
+    put("photos/b.jpg", "top.jpg"), put("photos/f.jpg", "more/d.jpg")
+    label("top.jpg", "labels"), label("photos", "labels")
+    before = {name: content for name, content in contents("labels").items() if ".pts" in name}
+    Path("photos").rename("done")
+    Path("labels").rename("more/labels")
+    label("more/d.jpg", "more/labels"), label("done", "more/labels")
+    after = contents("more/labels")
+    assert before.items() <= after.items() and set(after) - set(before) == {
+        "index.csv",
+        "d.jpg.pts",
+    }
+
+
+def test_the_index_still_lists_the_labels_that_stay():
+    job = "align", "-o", "photos", "--format", "pts"
+    call(*job, "photos")
+    put("photos/f.jpg", "photos/b_2.jpg")
+    for option in "--overwrite", "--resume":
+        assert call(*job, "photos/b_2.jpg", option).returncode == 0
+        assert sorted(labelled_photos("photos")) == ["b.jpg", "b.jpg", "b_2.jpg", "d.jpg", "f.jpg"]
+        assert len(pandas.read_csv("photos/index.csv")) == 5
+
+
+def test_crops_do_not_replace_labels():
+    call("align", "photos", "-o", "out", "--format", "pts")
+    assert "holds labels" in call("crop", "photos", "-o", "out", "--overwrite").stderr
+
+
+def test_a_writer_does_not_put_one_face_over_another(aligner):
+    first, second = aligner("photos/b.jpg")
+    with pifa.Writer("out", "pts", overwrite=True) as writer:
+        writer.write("photos/b.jpg", first)
+        with pytest.raises(pifa.OutputError, match="all its faces at once"):
+            writer.write("photos/b.jpg", second)

@@ -65,7 +65,7 @@ def test_a_resumed_job_that_is_stopped_holds_each_input_once(monkeypatch):
         ("align -o a.csv", "--model open", "another model, which was then default"),
         ("align -o a.csv", "--min-face 50", "--min-face was 40.0, and is now 50.0"),
         ("align -o a.csv", "--format openface", "--format was csv, and is now openface"),
-        ("align -o a.csv", "--draw drawn", "--draw was False"),
+        ("align -o a.csv", "--draw drawn", "--draw was None"),
         ("crop -o out", "--size 64", "--size was 112, and is now 64"),
         ("crop -o out", "--max-yaw 15", "--max-yaw was 180"),
     ],
@@ -162,3 +162,45 @@ def test_one_job_at_a_time_writes_an_output(option):
         with pytest.raises(pifa.OutputError, match="another job"):
             pifa.Writer("a.csv", overwrite=True)
     assert not list(Path().glob(".*"))
+
+
+def test_a_damaged_video_keeps_its_frames_while_it_is_missing(pair):
+    clip = write_video("clip.avi", [pair] * 8, codec="mjpeg")
+    os.truncate(clip, clip.stat().st_size // 2)
+    assert call("align", "photos/b.jpg", clip, "-o", "a.csv", "--jobs", 1).returncode == 1
+    before = Path("a.csv").read_bytes()
+    clip.unlink()
+    call("align", "photos/b.jpg", clip, "-o", "a.csv", "--resume")
+    assert (
+        "clip.avi, which is not" in call("align", "photos/b.jpg", "-o", "a.csv", "--resume").stderr
+    )
+    assert Path("a.csv").read_bytes() == before
+
+
+def test_an_input_is_known_by_its_file_and_not_by_its_spelling(monkeypatch):
+    put("photos/f.jpg", "other/photos/b.jpg")
+    job = "align", "-o", Path.cwd() / "a.csv", "--resume"
+    call(*job, "photos/b.jpg")
+    assert "1 of 1" in call(*job, Path.cwd() / "photos/b.jpg").stderr
+    monkeypatch.chdir("other")
+    assert "not among the inputs" in call(*job, "photos/b.jpg").stderr
+
+
+def test_a_corrected_label_outlasts_a_photo_that_is_done_again():
+    job = "align", "photos", "-o", "photos", "--format", "pts"
+    call(*job)
+    Path("photos/b.pts").write_text("corrected")
+    os.utime("photos/b.jpg", (0, 0))
+    before, done = contents("photos"), call(*job, "--resume")
+    assert done.returncode == 0 and "edited" in done.stderr and contents("photos") == before
+
+
+def test_a_folder_of_crops_may_be_moved():
+    call("crop", "photos", "-o", "out")
+    Path("below").mkdir()
+    Path("out").rename("below/out")
+    Path("below/out/f.jpg").unlink()
+    put("photos/f.jpg", "photos/b.jpg")
+    Path("photos/d.jpg").write_text("no photo")
+    call("crop", "photos", "-o", "below/out", "--resume"), call("crop", "photos", "-o", "fresh")
+    assert contents("below/out") == contents("fresh")

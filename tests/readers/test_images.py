@@ -337,3 +337,10 @@ def test_too_many_pixels_are_refused(monkeypatch, portrait_path):
     monkeypatch.setattr(arrays, "MAX_PIXELS", 1000)
     with pytest.raises(pifa.ImageError, match="512 x 600 pixels is too large"):
         read_image(portrait_path)
+
+
+def test_a_jpeg_2000_whose_header_overstates_its_depth(portrait, monkeypatch):
+    monkeypatch.setattr("pifa.extras.find_spec", lambda _: None)
+    content = bytearray(encoded(Image.fromarray(portrait[:64, :64]), "JPEG2000"))
+    content[content.index(b"ihdr") + 14] = 8  # as FFmpeg writes 8 bits, where the standard has 7
+    np.testing.assert_array_equal(read_image(content).rgb, portrait[:64, :64])

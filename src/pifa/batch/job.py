@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pifa.batch.source import Source
 from pifa.models import find_model
+from pifa.storage.paths import path_from
 from pifa.version import VERSION
 from pifa.writers.format import Encoded, Format, Origin, Result
 
@@ -34,7 +35,8 @@ class Job(NamedTuple):
     def settings(self) -> dict[str, object]:
         """All that decides the output, for its record."""
         options = self.options._asdict() | self.format.options()
-        return {"pifa": VERSION, **options, "draw": self.draw is not None}
+        draw = self.draw and path_from(self.format.working_folder, self.draw)
+        return {"pifa": VERSION, **options, "draw": draw}
 
 
 class Entry(NamedTuple):

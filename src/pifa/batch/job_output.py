@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from pifa.batch.job import Entry, Job
-from pifa.batch.source import Source, size_and_time
+from pifa.batch.source import Source
+from pifa.readers.folders import is_camera
 from pifa.storage.files import replacing, writing
 from pifa.storage.interrupts import uninterrupted
-from pifa.storage.paths import companion, real_path
+from pifa.storage.paths import companion, real_path, size_and_time
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.format import Document
 from pifa.writers.output import Output
@@ -19,6 +20,7 @@ from pifa.writers.record import Record
 RUNNING, STOPPED, FINISHED = "running", "stopped", "finished"
 """A record's states. One that is found running was killed, or met a full disk."""
 _BLOCK_BYTES = 2**20
+_LAST_POSITION = 2**62
 
 
 def spool_path(document: Path) -> Path:
@@ -34,6 +36,7 @@ class _Stretch(NamedTuple):
     length: int = 0
     checksum: int = 0
     failed: bool = False
+    has_results: bool = False
 
 
 class JobOutput:
@@ -73,38 +76,37 @@ class JobOutput:
 
     def named(self, source: Source) -> Source:
         """With the name that its files have in this folder."""
-        if (
-            self._face_files is None
-            or source.error
-            or (source.size is None and not source.is_video)
-        ):
-            return source
-        return source._replace(name=self._face_files.name_for(source.path, source.name))
+        if self._face_files and _is_there(source):
+            return source._replace(name=self._face_files.name_for(source.path, source.name))
+        return source
 
     def put(self, source: Source, entry: Entry) -> None:
         """An UnwritableError means that a face's file could not be written, nor was the entry."""
         if not self._output.has_begun and not (entry.error and self._has_older):
             self._begin()
         stretch = self._stretch or _Stretch(source, self._output.length)
-        if self._face_files and not entry.error:
-            if self._stretch is None and (self._is_resumed or self._job.format.overwrite):
-                self._face_files.remove_files_of(source.name)
-            self._face_files.write(source.name, entry.encoded)
-        data = entry.encoded.data
-        self._output.append(data)
-        self._stretch = stretch._replace(
-            length=stretch.length + len(data),
-            checksum=zlib.crc32(data, stretch.checksum),
-            failed=bool(entry.error),
-        )
+        if self._face_files and self._output.has_begun:
+            replaces = self._is_resumed or self._job.format.overwrite
+            if replaces and self._stretch is None and _is_there(source):
+                self._face_files.remove_files_of(source.name, photo_is_readable=not entry.error)
+            if not entry.error:
+                self._face_files.write(source.name, entry.encoded)
+        self._append(stretch, entry.encoded.data, failed=bool(entry.error))
 
     def end_source(self, is_whole: bool = True) -> None:
         if self._record and (stretch := self._stretch):
-            source = stretch.source
-            self._record.run(
-                "INSERT OR REPLACE INTO inputs VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                *(source.position, os.fsencode(source.path), source.size, source.modified_ns),
-                *(stretch.failed or not is_whole, stretch.start, stretch.length, stretch.checksum),
+            self._record.put(
+                "inputs",
+                position=stretch.source.position,
+                path=os.fsencode(stretch.source.path),
+                location=os.fsencode(stretch.source.location),
+                size=stretch.source.size,
+                modified_ns=stretch.source.modified_ns,
+                failed=stretch.failed or not is_whole,
+                has_results=stretch.has_results,
+                start=stretch.start,
+                length=stretch.length,
+                checksum=stretch.checksum,
             )
             if self._output.has_begun:
                 self._record.commit()
@@ -118,10 +120,28 @@ class JobOutput:
             self._is_closed = True
             try:
                 self.end_source(is_whole=False)
+                self._list_earlier_labels()
             finally:
                 self._output.close()
             if self._record and self._output.has_begun:
                 self._complete(self._record, state)
+
+    def _append(self, stretch: _Stretch, data: bytes, failed: bool) -> None:
+        self._output.append(data)
+        self._stretch = stretch._replace(
+            length=stretch.length + len(data),
+            checksum=zlib.crc32(data, stretch.checksum),
+            failed=failed,
+            has_results=stretch.has_results or not failed,
+        )
+
+    def _list_earlier_labels(self) -> None:
+        """They end the index. Recorded as an input that failed, they are dropped by a resume."""
+        rows = b"".join(self._face_files.rows_of_earlier_runs()) if self._face_files else b""
+        if rows and self._output.has_begun:
+            nobody = Source(path="", name="", position=_LAST_POSITION)
+            self._append(_Stretch(nobody, self._output.length), rows, failed=True)
+            self.end_source()
 
     def _begin(self) -> None:
         if self._face_files and self._job.format.overwrite:
@@ -177,6 +197,11 @@ class JobOutput:
                         ordered.writelines(blocks(unordered, row["length"]))
             record.commit()
         return end
+
+
+def _is_there(source: Source) -> bool:
+    """A mistyped path must neither take a name nor cost a namesake its files."""
+    return not source.error and (source.size is not None or is_camera(source.path))
 
 
 def blocks(file: IO[bytes], length: int) -> Iterable[bytes]:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from pifa.batch.job import Job
 from pifa.batch.job_output import FINISHED, RUNNING, blocks, spool_path
-from pifa.batch.source import Source, size_and_time
+from pifa.batch.source import Source
 from pifa.errors import OutputError, blaming
+from pifa.storage.paths import size_and_time
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.format import Document
 from pifa.writers.record import Record
@@ -115,36 +116,50 @@ def _match_inputs(
 ) -> Resumed:
     """Give each input that is done its position in this run."""
     record.run("CREATE TEMP TABLE earlier AS SELECT * FROM inputs")
-    record.run("CREATE INDEX earlier_by_path ON earlier (path)")
+    for column in "position", "path", "location":
+        record.run(f"CREATE INDEX earlier_by_{column} ON earlier ({column})")
     record.run("DELETE FROM inputs")
     is_done, changed, failed = bytearray(), 0, 0
     for source in sources:
-        row = record.first("SELECT rowid, * FROM earlier WHERE path = ?", os.fsencode(source.path))
         is_done.append(False)
-        if row is None:
+        if (row := _earlier_row(source, record)) is None:
             continue
-        if row["failed"]:
+        record.run("DELETE FROM earlier WHERE position = ?", row["position"])
+        # A file that is missing now, as on an unplugged drive, keeps whatever results it had.
+        if source.size is None:
+            is_done[-1] = row["has_results"]
+            failed += not row["has_results"]
+        elif row["failed"]:
             failed += 1
-        elif _has_changed(source, row) or (
-            face_files and not face_files.are_all_there(source.path)
-        ):
+        elif _has_changed(source, row) or _lacks_files(source, face_files):
             changed += 1
         else:
             is_done[-1] = True
-            record.run(
-                "INSERT INTO inputs SELECT ?, path, size, modified_ns, failed, start, length, "
-                "checksum FROM earlier WHERE rowid = ?",
-                source.position,
-                row["rowid"],
-            )
-        record.run("DELETE FROM earlier WHERE rowid = ?", row["rowid"])
-    if lacking := record.first("SELECT path FROM earlier WHERE NOT failed"):
-        path = os.fsdecode(lacking["path"])
-        raise ValueError(f"it has results for {path}, which is not among the inputs")
+        if is_done[-1]:
+            now = {"position": source.position, "location": os.fsencode(source.location)}
+            record.put("inputs", **dict(row) | now)
+    if lacking := record.first("SELECT location FROM earlier WHERE has_results"):
+        raise ValueError(
+            f"it has results for {os.fsdecode(lacking['location'])}, which is not among the "
+            "inputs. Name that file too, even if it is gone, or start anew with --overwrite"
+        )
     return Resumed(is_done, changed, failed, is_final)
 
 
+def _earlier_row(source: Source, record: Record) -> sqlite3.Row | None:
+    """That of the same file or, as the photos may have been moved, of one that was named alike."""
+    location = os.fsencode(source.location)
+    if row := record.first("SELECT * FROM earlier WHERE location = ?", location):
+        return row
+    row = record.first("SELECT * FROM earlier WHERE path = ?", os.fsencode(source.path))
+    if row and _has_changed(source, row) and Path(os.fsdecode(row["location"])).exists():
+        return None  # it is another file, named from another folder
+    return row
+
+
+def _lacks_files(source: Source, face_files: FaceFiles | None) -> bool:
+    return face_files is not None and not face_files.are_all_there(source.path)
+
+
 def _has_changed(source: Source, row: sqlite3.Row) -> bool:
-    """A file that is missing now, as on an unplugged drive, keeps its results."""
-    now = source.size, source.modified_ns
-    return source.size is not None and now != (row["size"], row["modified_ns"])
+    return (source.size, source.modified_ns) != (row["size"], row["modified_ns"])

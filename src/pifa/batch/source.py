@@ -1,6 +1,5 @@
 """One input of a job."""
 
-import os
 from typing import NamedTuple
 
 from pifa.readers.box_formats import Boxes
@@ -16,17 +15,10 @@ class Source(NamedTuple):
     error: str | None = None
     """What is already known to be wrong with it."""
     boxes: Boxes | None = None
+    location: str = ""
+    """Its absolute path."""
     position: int = 0
     """Among the job's inputs, from 0."""
     size: int | None = None
     """In bytes, when it was listed. None if there was no such file."""
     modified_ns: int | None = None
-
-
-def size_and_time(path: str | os.PathLike[str]) -> tuple[int | None, int | None]:
-    """What tells that a file has changed: its bytes, and when it was last written."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a million `Path`s would take seconds)
-    except (OSError, ValueError):
-        return None, None
-    return status.st_size, status.st_mtime_ns

@@ -5,15 +5,17 @@ import os
 import tempfile
 from array import array
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
 
-from pifa.batch.source import Source, size_and_time
+from pifa.batch.source import Source
 from pifa.readers.box_files import BoxFile
 from pifa.readers.folders import is_camera
 from pifa.readers.named_files import folded
-from pifa.writers.face_files import FURTHER_FACE
+from pifa.storage.paths import real_path, size_and_time
+from pifa.writers.face_names import FURTHER_FACE
 
 _PAGE = 1000  # sources that are in memory at once
 
@@ -25,7 +27,7 @@ class Sources:
         self._pages = 0
         self._root: str | None = None
         self._clashing: set[int] = set()
-        listed = (_listed(source, position, boxes) for position, source in enumerate(found))
+        listed = _listed(found, boxes)
         while page := list(islice(listed, _PAGE)):
             marshal.dump([tuple(source) for source in page], self._file)
             self._pages += 1
@@ -65,10 +67,18 @@ class Sources:
         return {*repeated.tolist(), *np.intersect1d(ordered, first_faces).tolist()}
 
 
-def _listed(source: Source, position: int, boxes: BoxFile | None) -> Source:
-    size, modified_ns = size_and_time(source.path)
-    given = boxes.of(source.path) if boxes else None
-    return source._replace(position=position, size=size, modified_ns=modified_ns, boxes=given)
+def _listed(found: Iterable[Source], boxes: BoxFile | None) -> Iterator[Source]:
+    """With their boxes, and what a resume will know them by."""
+    real_folder = lru_cache(real_path)  # neighbours mostly share theirs
+    for position, source in enumerate(found):
+        stamp, (folder, name) = size_and_time(source.path), os.path.split(source.path)
+        yield source._replace(
+            boxes=boxes.of(source.path) if boxes else None,
+            location=os.path.join(real_folder(folder), name),  # noqa: PTH118
+            position=position,
+            size=stamp.size,
+            modified_ns=stamp.modified_ns,
+        )
 
 
 def _common_folder(sources: Iterable[Source]) -> str:

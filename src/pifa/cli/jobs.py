@@ -26,7 +26,7 @@ from pifa.storage.files import refuse_existing
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.format import Format
 from pifa.writers.output import claiming
-from pifa.writers.per_face import Crops, PerFace
+from pifa.writers.per_face import PerFace
 from pifa.writers.record import Record
 
 _IMAGES_A_WORKER = 12  # for fewer, it is not worth starting
@@ -98,8 +98,10 @@ def _check_older_output(format: Format, record: Record | None, resume: bool) -> 
         return
     if was_killed(format.file, record) and not format.overwrite:
         raise OutputError(f"{format.file}: a killed job has results for it. Give {advice}")
-    if isinstance(format, Crops) and format.file.exists() and not record.fact("settings"):
-        say(f"{format.folder}: has no record of its job, so older crops stay. Go by the index")
+    if isinstance(format, PerFace) and format.file.exists() and record.is_new:
+        say(
+            f"{format.folder}: has no record, so files of the earlier run may stay. Go by the index"
+        )
 
 
 def _work_and_report(

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from pifa.batch.finding import STDIN, InputFinder, PassedOver
 from pifa.batch.job import Job
-from pifa.batch.source import size_and_time
 from pifa.batch.sources import Sources
 from pifa.cli.messages import say
 from pifa.errors import BoxError, OptionError, OutputError
 from pifa.readers.box_files import BoxFile
 from pifa.readers.folders import VIDEO_SUFFIXES
 from pifa.storage.files import make_folder
-from pifa.storage.paths import is_same_file, is_within, real_path
+from pifa.storage.paths import is_same_file, is_within, real_path, size_and_time
 from pifa.writers.drawn_files import is_drawing
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.per_face import Crops, OnePts, PerFace
@@ -77,7 +76,7 @@ def _refuse_inputs_in(crops: Path, sources: Sources) -> None:
 
 
 def _refuse_input_as_output(output: Path, sources: Sources, model: str) -> None:
-    size, _ = size_and_time(output)
+    size = size_and_time(output).size
     for path in [model, *(source.path for source in sources if source.size == size)]:
         if is_same_file(path, output):
             raise OutputError(f"{output}: is also an input, {path}. Give the output another name")

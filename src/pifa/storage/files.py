@@ -47,11 +47,11 @@ def replace(path: Path, successor: Path) -> None:
 
 
 @contextmanager
-def adding(path: Path, if_taken: Literal["refuse", "replace", "number"]) -> Iterator[Path]:
+def adding(path: Path, if_taken: Literal["replace", "number"]) -> Iterator[Path]:
     """As `replacing`, for one of a job's many files: a fault of its own is an UnwritableError.
 
-    A file that already has this content is left as it is, so a job that is run again adds none.
-    If another file has the name, "number" goes on to the name with -2, -3 and so on.
+    If another file has the name, "number" goes on to the name with -2, -3 and so on. It stops at a
+    file that already has this content, so a job that is run again adds none.
     """
     # The temporary name is the same each time, so that what a killed run left does not stay.
     tag = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
@@ -66,8 +66,6 @@ def adding(path: Path, if_taken: Literal["refuse", "replace", "number"]) -> Iter
                 return
             if candidate.is_file() and filecmp.cmp(partial, candidate, shallow=False):
                 return
-            if if_taken == "refuse":
-                raise UnwritableError(f"{path}: exists, with other content. Overwriting is off")
 
 
 @contextmanager

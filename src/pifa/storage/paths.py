@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 AnyPath = str | os.PathLike[str]
 
@@ -15,7 +17,7 @@ def real_path(path: AnyPath) -> str:
     """The absolute path, with its links followed."""
     try:
         return os.path.realpath(path)
-    except OSError:  # Windows refuses an over-long path here already. Using it will tell why
+    except (OSError, ValueError):  # such as an over-long path on Windows: using it will tell why
         return os.path.abspath(path)  # noqa: PTH100
 
 
@@ -50,17 +52,35 @@ def is_within(path: AnyPath, folder: AnyPath) -> bool:
     return any(is_same_file(above, folder) for above in (real, *real.parents))
 
 
+class Stamp(NamedTuple):
+    """What tells that a file has changed. Both are None if there is no such file."""
+
+    size: int | None = None
+    modified_ns: int | None = None
+
+
+def size_and_time(path: AnyPath) -> Stamp:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return Stamp()
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
 def is_stream(path: Path) -> bool:
     """Whether it is a device or a pipe, which is written to but never replaced or read back."""
     return path.is_char_device() or path.is_fifo() or path.is_socket()
 
 
+def location(file: AnyPath) -> str:
+    """The absolute path with the links among its folders followed, but not the file's own."""
+    folder, name = os.path.split(file)
+    return os.path.join(real_path(folder), name)  # noqa: PTH118
+
+
 def path_from(folder: AnyPath, file: AnyPath) -> str:
     """The way from a folder to a file, with forward slashes. To another drive it is absolute."""
-    parent, name = os.path.split(file)
-    target = os.path.join(real_path(parent), name)  # noqa: PTH118
-    try:
+    target = location(file)
+    with suppress(ValueError):
         target = os.path.relpath(target, real_path(folder))
-    except ValueError:
-        target = os.path.abspath(target)  # noqa: PTH100
     return target.replace(os.sep, "/")

@@ -67,7 +67,8 @@ def draw_comparison(
     known = np.isfinite(truth[:, 0])
     box = tight_boxes(np.concatenate([points, truth[known]]))
     window = make_windows(box_centres(box)[None], _CLOSE_UP_SIDE * box_sides(box)[None] + 1)
-    image = Image.fromarray(sample(*Picture.of(rgb), window, size)[0])
+    picture = Picture.of(rgb)
+    image = Image.fromarray(sample(picture.pixels, picture.bgr, window, size)[0])
     pen = ImageDraw.Draw(image)
     found, wanted = (
         size * (into_windows(xy[None], window)[0] + 0.5) - 0.5 for xy in (points, truth)

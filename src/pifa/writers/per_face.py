@@ -84,6 +84,10 @@ class PerFace(CsvFormat):
     def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
         raise NotImplementedError
 
+    def bare_row(self, photo: str, file: str) -> bytes:
+        """For a file of which nothing is known but whose it is."""
+        return self.padded_row({"source": photo, "file": file}.get(name) for name in self.columns)
+
     def encode(self, result: Result, origin: Origin) -> Encoded:
         stem = origin.name if result.frame is None else f"{origin.name}/{result.frame:06}"
         rows, files = [], []

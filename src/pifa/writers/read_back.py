@@ -135,7 +135,7 @@ def _face(row: Row, scheme: Scheme | None) -> Face:
     for field in POINT_FIELDS:
         if field.is_extra and field.name not in row:  # the file is older than the field
             continue
-        values = np.array(row[field.name], field.dtype, order="C").reshape(field.shape(points))
+        values: Any = np.array(row[field.name], field.dtype, order="C").reshape(field.shape(points))
         if not field.is_extra:
             if not np.isfinite(values).all():
                 raise ValueError(f"a face lacks some of its {field.name}")

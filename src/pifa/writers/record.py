@@ -25,15 +25,20 @@ PRAGMA synchronous = NORMAL;
 BEGIN;
 CREATE TABLE IF NOT EXISTS facts (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID;
 
--- Each input that is done, by its position among the inputs, and the bytes that hold its results.
+-- Each input that was written, by its position among the inputs, and the bytes that it gave.
+-- `path` is as the user spelled it, and `location` is absolute. A failed video may have results.
 CREATE TABLE IF NOT EXISTS inputs (
-    position INTEGER PRIMARY KEY, path BLOB, size INTEGER, modified_ns INTEGER, failed INTEGER,
-    start INTEGER, length INTEGER, checksum INTEGER
+    position INTEGER PRIMARY KEY, path BLOB, location BLOB, size INTEGER, modified_ns INTEGER,
+    failed INTEGER, has_results INTEGER, start INTEGER, length INTEGER, checksum INTEGER
 );
 
 -- In a folder of crops or labels: the photo that each name belongs to, and the files of each name.
-CREATE TABLE IF NOT EXISTS names (folded BLOB PRIMARY KEY, name BLOB, owner BLOB) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS names_by_owner ON names (owner);
+-- The photo is known both from this folder and absolutely, as either of the two may be moved.
+CREATE TABLE IF NOT EXISTS names (
+    folded BLOB PRIMARY KEY, name BLOB, relative BLOB, location BLOB, size INTEGER, indexed INTEGER
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS names_by_relative ON names (relative);
+CREATE INDEX IF NOT EXISTS names_by_location ON names (location);
 CREATE TABLE IF NOT EXISTS files (
     name BLOB, path BLOB, checksum INTEGER, PRIMARY KEY (name, path)
 ) WITHOUT ROWID;
@@ -50,7 +55,8 @@ class Record:
 
     def __init__(self, output: Path) -> None:
         self._output, self._path = output, record_path(output)
-        self._is_unused = not self._path.exists()
+        self.is_new = not self._path.exists()
+        """Whether nothing has ever been committed to it."""
         with self._translating_errors():
             address = f"file:{quote(os.fsencode(self._path), safe='')}?vfs={_WITHOUT_LOCKS}"
             self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
@@ -60,6 +66,11 @@ class Record:
     def run(self, statement: str, *values: object) -> None:
         with self._translating_errors():
             self._database.execute(statement, values)
+
+    def put(self, table: str, **row: object) -> None:
+        """Add a row, in the place of any that has its key."""
+        columns, marks = ", ".join(row), ", ".join("?" * len(row))
+        self.run(f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({marks})", *row.values())
 
     def rows(self, query: str, *values: object) -> Iterator[sqlite3.Row]:
         with self._translating_errors():
@@ -74,21 +85,22 @@ class Record:
         return row and json.loads(row["value"])
 
     def set_fact(self, key: str, value: object) -> None:
-        self.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, json.dumps(value))
+        self.put("facts", key=key, value=json.dumps(value))
 
     def forget_job(self) -> None:
         """All but which files in the folder are whose."""
         self.run("DELETE FROM facts")
         self.run("DELETE FROM inputs")
+        self.run("UPDATE names SET indexed = FALSE")
 
     def commit(self) -> None:
         with self._translating_errors():
             self._database.commit()
-        self._is_unused = False
+        self.is_new = False
 
     def close(self) -> None:
         self._database.close()
-        if self._is_unused:
+        if self.is_new:
             with suppress(OSError):
                 self._path.unlink()
 

@@ -45,6 +45,8 @@ class Writer:
         self._record: Record | None = None
         self._face_files: FaceFiles | None = None
         self._photos_by_stem: dict[str, str] = {}
+        self._names: dict[str, str] = {}
+        self._files_written: set[str] = set()
         with ExitStack() as stack:
             stack.enter_context(claiming(self._format))
             refuse_existing(self._format.target, overwrite, "or overwrite=True")
@@ -104,7 +106,11 @@ class Writer:
         encoded = self._format.encode(result, origin)
         self._begin()
         if self._face_files:
+            paths = {path for path, _ in encoded.files}
+            if paths & self._files_written:
+                raise OutputError(f"{source}: has its labels already. Write all its faces at once")
             self._face_files.write(origin.name, encoded)
+            self._files_written |= paths
         self._output.append(encoded.data)
 
     def close(self) -> None:
@@ -113,6 +119,8 @@ class Writer:
             try:
                 if self._finish.alive:
                     self._begin()
+                    if self._face_files:
+                        self._output.append(b"".join(self._face_files.rows_of_earlier_runs()))
             finally:
                 self._finish()
 
@@ -138,14 +146,14 @@ class Writer:
         """What a photo's own files are called. When it first comes, its older ones are removed."""
         if self._face_files is None:
             return stem
-        earlier = self._photos_by_stem.get(stem)
-        if earlier not in (None, photo):
+        if (earlier := self._photos_by_stem.setdefault(stem, photo)) != photo:
             raise OutputError(f"{photo}: its labels would replace those of {earlier}")
-        self._photos_by_stem[stem] = photo
-        name = self._face_files.name_for(photo, stem)
-        if earlier is None and self._format.overwrite:
-            self._face_files.remove_files_of(name)
-        return name
+        if photo not in self._names:
+            self._begin()
+            self._names[photo] = self._face_files.name_for(photo, stem)
+            if self._format.overwrite:
+                self._face_files.remove_files_of(self._names[photo])
+        return self._names[photo]
 
 
 def _close_in_process(resources: ExitStack, process_id: int) -> None:

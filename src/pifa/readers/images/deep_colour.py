@@ -25,7 +25,11 @@ _ROUNDING = 2  # two decoders may differ by this much, in rounding and in a loss
 _DEEP_HEADERS = {
     "PNG": rb".{12}IHDR.{8}\x10",
     "PPM": rb"P[36](\s+(#[^\n]*\n\s*)*\d+){2}\s+(#[^\n]*\n\s*)*65535\s",
-    "JPEG2000": rb".*?\xff\x4f\xff\x51.{38}[\x08-\x0f]|.{12,200}?ihdr.{10}[\x08-\x10]",
+    # The codestream has the last word, as FFmpeg states one bit too many in the `ihdr` box.
+    "JPEG2000": (
+        rb".*?\xff\x4f\xff\x51.{38}[\x08-\x0f]"
+        rb"|(?!.*\xff\x4f\xff\x51).{12,200}?ihdr.{10}[\x08-\x10]"
+    ),
 }
 # FFmpeg's names.
 _DECODERS = {"PNG": "png", "PPM": "ppm", "JPEG2000": "jpeg2000", "TIFF": "tiff"}
