@@ -21,15 +21,17 @@ from pifa.training.progress import silent
 
 ABLATIONS = "blind", "flat"
 TURNING = 4  # a flat face's first modes, which stand in for yaw and pitch
+PAPER_VOTERS = 3
+NEVER_HIDDEN = -2.0  # no normal faces the camera less than -1
 
 
 def blind(step: Step, rng: np.random.Generator) -> Step:
     """No point is masked, and ferns whose zones are not all asked get three at random."""
     features, learner = step.features, step.learner
     if isinstance(features, Hog):
-        features = features._replace(hidden_below=-2.0)
-    if isinstance(learner, Boosting) and learner.voters == 3:
-        chosen = rng.permutation(np.unique(learner.zones[learner.zones >= 0]))[:3]
+        features = features._replace(hidden_below=NEVER_HIDDEN)
+    if isinstance(learner, Boosting) and learner.voters == PAPER_VOTERS:
+        chosen = rng.permutation(np.unique(learner.zones[learner.zones >= 0]))[:PAPER_VOTERS]
         learner = learner._replace(
             zones=np.where(np.isin(learner.zones, chosen), learner.zones, -1)
         )
@@ -41,23 +43,27 @@ def flattened(model: ShapeModel, faces: Faces) -> tuple[ShapeModel, Faces]:
 
     Its targets are the 3D fit's points, hidden ones too, which a real 2D method would not have.
     """
-    tracked, count = len(model.normals), len(model.paths)
-    mean, seen = model.mean[:tracked, :2] @ (1, 1j), faces.points @ (1, 1j)
+    # Points are complex numbers here, so that a scale and a roll are one factor.
+    mean, seen = model.mean[: model.tracked, :2] @ (1, 1j), faces.points @ (1, 1j)
     centred = mean - mean.mean()
     factors = seen @ centred.conj() / np.vdot(centred, centred)
     shifts = seen.mean(axis=1) - factors * mean.mean()
-    own = (seen - shifts[:, None]) / factors[:, None] - mean
-    left = np.dstack([own.real, own.imag, 0 * own.real])
-    _, strengths, modes = np.linalg.svd(left.reshape(len(left), -1), full_matrices=False)
-    basis = (strengths[:, None] * modes / np.sqrt(len(left)))[: len(model.basis) + TURNING]
-    basis = basis.reshape(-1, tracked, 3)
-    flat = np.column_stack([mean.real, mean.imag, np.ones(tracked)])
-    a, b, none = factors.real, factors.imag, 0 * factors.real
-    axes = np.stack([a, -b, none, b, a, none], axis=1).reshape(-1, 2, 3)
+    a, b, zeros = factors.real, factors.imag, np.zeros(len(factors))
+    axes = np.stack([a, -b, zeros, b, a, zeros], axis=1).reshape(-1, 2, 3)
     projection = Projection.from_axes(axes, np.column_stack([shifts.real, shifts.imag]))
-    paths = np.arange(count)[:, None]
-    plane = ShapeModel(flat, basis, model.normals, paths, np.zeros((count, 3))).checked(count)
-    return plane, faces._replace(projection=projection, shapes=flat + left)
+
+    in_plane = (seen - shifts[:, None]) / factors[:, None] - mean
+    deviations = np.dstack([in_plane.real, in_plane.imag, np.zeros(in_plane.shape)])
+    _, strengths, modes = np.linalg.svd(deviations.reshape(len(seen), -1), full_matrices=False)
+    basis = (strengths[:, None] * modes / np.sqrt(len(seen)))[: model.modes + TURNING]
+    plane = ShapeModel(
+        mean=np.column_stack([mean.real, mean.imag, np.ones(model.tracked)]),
+        basis=basis.reshape(-1, model.tracked, 3),
+        normals=model.normals,
+        paths=np.arange(model.landmarks)[:, None],
+        contour_offsets=np.zeros((model.landmarks, 3)),
+    ).checked(model.landmarks)
+    return plane, faces._replace(projection=projection, shapes=plane.mean + deviations)
 
 
 def with_turning_modes(step: Step, model: ShapeModel) -> Step:

@@ -21,7 +21,7 @@ import pillow_heif
 import trimesh
 from heads import artists_heads
 from peers import Dlib, YuNet, parser
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy.io import loadmat
 from timing import PIFA, in_turns, processes, shown, use_one_core
 
@@ -35,9 +35,13 @@ aligner_of = cache(pifa.Aligner)
 
 
 class Case(NamedTuple):
+    """One job, done in three ways."""
+
     python: Callable[[], object]
     command: list
+    """The arguments of `pifa`, or none if no command does this job alone."""
     floor: Callable[[], object]
+    """The least that the job must do, or a peer's way of doing it."""
 
 
 class Cases:
@@ -77,7 +81,7 @@ class Cases:
         pixels = cv2.resize(group, (width, width * 2 // 3), interpolation=cv2.INTER_CUBIC)
         pixels = cv2.add(pixels, np.random.default_rng(0).integers(0, 8, pixels.shape, np.uint8))
         exif = Image.Exif()
-        exif[0x0112] = orientation
+        exif[ExifTags.Base.Orientation] = orientation
         if name.endswith(".tif"):
             cv2.imwrite(name, pixels[..., ::-1].astype(np.uint16) * 257)
         else:
@@ -87,7 +91,7 @@ class Cases:
         return Case(partial(self.aligner, name), ["align", name], lambda: Image.open(name).load())
 
     def found(self, count: int) -> Case:
-        pixels = self.crowd(count)[0]
+        pixels, _ = self.crowd(count)
         Image.fromarray(pixels).save("crowd.bmp")
         peer = partial(self.yunet.boxes, pixels[..., ::-1].copy())
         return Case(partial(self.aligner, pixels), ["align", "crowd.bmp"], peer)
@@ -116,7 +120,7 @@ class Cases:
         return self._video([*islice(cycle(frames + frames[::-1]), count)], drawn)
 
     def tracked_crowd(self, count: int) -> Case:
-        pixels = self.crowd(count)[0]
+        pixels, _ = self.crowd(count)
         return self._video([np.roll(pixels, i, axis=0) for i in range(15)], False)
 
     def _video(self, frames: list, drawn: bool) -> Case:
@@ -128,10 +132,10 @@ class Cases:
 
         def track() -> None:
             tracker = pifa.Tracker(self.aligner)
-            for pixels, time, *_ in pifa.read_video("clip.mp4", 1):
-                faces = tracker.update(pixels, time)
+            for frame in pifa.read_video("clip.mp4", 1):
+                faces = tracker.update(frame.pixels, frame.time)
                 if drawn:
-                    pifa.draw(pixels, faces)
+                    pifa.draw(frame.pixels, faces)
 
         def decode() -> None:
             video = cv2.VideoCapture("clip.mp4")
@@ -143,10 +147,8 @@ class Cases:
     def crops(self, count: int, style: str) -> Case:
         self.photos(count)
         pairs = [*islice(zip(cycle(map(np.array, self.portraits)), cycle(self.faces)), count)]
-        size, flags = (
-            pifa.crop(*pairs[0], style).pixels.shape[:2],
-            cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR,
-        )
+        size = pifa.crop(*pairs[0], style).pixels.shape[:2]
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         warps = [(image, pifa.crop(image, face, style).transform) for image, face in pairs]
         return Case(
             lambda: [pifa.crop(*pair, style).transform for pair in pairs],
@@ -182,7 +184,7 @@ class Cases:
             "coco": lambda: json.loads(Path(place).read_bytes()),
             "dlib": partial(ElementTree.parse, place),
             "pts": lambda: [
-                np.loadtxt(own, skiprows=3, comments="}") for own in Path(place).glob("*.pts")
+                np.loadtxt(file, skiprows=3, comments="}") for file in Path(place).glob("*.pts")
             ],
         }
         return Case(partial(pifa.read_labels, place), [], floors[format])
@@ -203,7 +205,9 @@ class Cases:
 
     def _300w(self, count: int) -> str:
         archive = zipfile.ZipFile(self.data / "300w/300w.zip")
-        names = [own for own in archive.namelist() if "trainset" in own and own.endswith(".pts")]
+        names = [
+            name for name in archive.namelist() if "trainset" in name and name.endswith(".pts")
+        ]
         stems = {name[:-4] for name in names[:count]}
         archive.extractall("set", [n for n in archive.namelist() if n.rpartition(".")[0] in stems])
         return "set"
@@ -234,40 +238,62 @@ class Cases:
         )
 
 
-DECODING, YUNET = "Pillow's decoding", "OpenCV and YuNet"
-FEATURES = [  # the title, the smaller size, the floor or peer, the case and its further arguments
-    ("A JPEG of {} MP", 1.2, DECODING, Cases.image, "a.jpg"),
-    ("A JPEG of {} MP", 12, DECODING, Cases.image, "a.jpg"),
-    ("An EXIF-turned JPEG of {} MP", 1.2, DECODING, Cases.image, "a.jpg", 6),
+class Feature(NamedTuple):
+    """A row of the table."""
+
+    title: str
+    """With a place for its sizes."""
+    size: float
+    """The smaller one."""
+    floor: str
+    """The name of `Case.floor`."""
+    make: Callable[[Cases, float], Case]
+
+
+def image_feature(title: str, name: str, size: float = 1.2, orientation: int = 1) -> Feature:
+    make = partial(Cases.image, name=name, orientation=orientation)
+    return Feature(f"{title} of {{}} MP", size, "Pillow's decoding", make)
+
+
+OPENCV = "OpenCV's decoding"
+FEATURES = [
+    image_feature("A JPEG", "a.jpg"),
+    image_feature("A JPEG", "a.jpg", size=12),
+    image_feature("An EXIF-turned JPEG", "a.jpg", orientation=6),
+    image_feature("A PNG", "a.png"),
+    image_feature("A WebP", "a.webp"),
+    image_feature("A HEIC", "a.heic"),
+    image_feature("An AVIF", "a.avif"),
+    image_feature("A 16-bit TIFF", "a.tif"),
+    Feature("A crowd of {} faces", 100, "YuNet", Cases.found),
+    Feature("A crowd of {} faces, from boxes", 100, "dlib", Cases.boxed),
     *(
-        (f"{title} of {{}} MP", 1.2, DECODING, Cases.image, f"a.{title.split()[-1].lower()}")
-        for title in ("A PNG", "A WebP", "A HEIC", "An AVIF")
-    ),
-    ("A 16-bit TIFF of {} MP", 1.2, DECODING, Cases.image, "a.tif"),
-    ("A crowd of {} faces", 100, "YuNet", Cases.found),
-    ("A crowd of {} faces, from boxes", 100, "dlib", Cases.boxed),
-    *(
-        (f"{{}} photos, `{name}`", 10, YUNET, Cases.model, name)
+        Feature(f"{{}} photos, `{name}`", 10, "OpenCV and YuNet", partial(Cases.model, name=name))
         for name in ("default", "accurate", "open", "linear", "fern", "asm")
     ),
-    ("{} frames of three people", 70, "OpenCV's decoding", Cases.video),
-    ("{} frames, drawn", 70, "OpenCV's decoding", Cases.video, True),
-    ("15 frames of {} people", 10, "OpenCV's decoding", Cases.tracked_crowd),
-    ("{} ArcFace crops", 50, "`warpAffine`", Cases.crops, "arcface"),
-    ("{} FFHQ crops", 10, "`warpAffine`", Cases.crops, "ffhq"),
-    ("{} drawings", 20, "Pillow's decoding and encoding", Cases.drawings),
+    Feature("{} frames of three people", 70, OPENCV, Cases.video),
+    Feature("{} frames, drawn", 70, OPENCV, partial(Cases.video, drawn=True)),
+    Feature("15 frames of {} people", 10, OPENCV, Cases.tracked_crowd),
+    Feature("{} ArcFace crops", 50, "`warpAffine`", partial(Cases.crops, style="arcface")),
+    Feature("{} FFHQ crops", 10, "`warpAffine`", partial(Cases.crops, style="ffhq")),
+    Feature("{} drawings", 20, "Pillow's decoding and encoding", Cases.drawings),
     *(
-        (f"Writing {{}} faces as `{name}`", 100, "`json.dumps`", Cases.writer, name)
+        Feature(
+            f"Writing {{}} faces as `{name}`",
+            100,
+            "`json.dumps`",
+            partial(Cases.writer, format=name),
+        )
         for name in ("jsonl", "csv", "parquet", "openface", "coco", "dlib", "pts")
     ),
-    ("Reading {} COCO labels", 500, "`json.loads`", Cases.labels, "coco"),
-    ("Reading {} dlib labels", 500, "`ElementTree`", Cases.labels, "dlib"),
-    ("Reading {} `.pts` labels", 500, "`np.loadtxt`", Cases.labels, "pts"),
-    ("Reading {} `.mat` labels", 200, "`loadmat`", Cases.mats),
-    ("Reading {} boxes from CSV", 5000, "`csv.DictReader`", Cases.box_table),
-    ("Evaluating on {} faces", 150, "Aligning them", Cases.evaluation),
-    ("Training `linear` on {} faces", 150, "Decoding them", Cases.training),
-    ("{} scans", 2, "trimesh's loading", Cases.scans),
+    Feature("Reading {} COCO labels", 500, "`json.loads`", partial(Cases.labels, format="coco")),
+    Feature("Reading {} dlib labels", 500, "`ElementTree`", partial(Cases.labels, format="dlib")),
+    Feature("Reading {} `.pts` labels", 500, "`np.loadtxt`", partial(Cases.labels, format="pts")),
+    Feature("Reading {} `.mat` labels", 200, "`loadmat`", Cases.mats),
+    Feature("Reading {} boxes from CSV", 5000, "`csv.DictReader`", Cases.box_table),
+    Feature("Evaluating on {} faces", 150, "Aligning them", Cases.evaluation),
+    Feature("Training `linear` on {} faces", 150, "Decoding them", Cases.training),
+    Feature("{} scans", 2, "trimesh's loading", Cases.scans),
 ]
 
 
@@ -286,21 +312,24 @@ def run_command(command: list) -> np.ndarray:
     return measured
 
 
-def row(make: Callable[[float], Case], size: float, floor: str) -> list[str]:
+def row(cases: Cases, feature: Feature) -> list[str]:
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        small, large = (
-            inside(first, partial(make, size))(),
-            inside(second, partial(make, 10 * size))(),
-        )
-        calls = (
-            inside(first, small.python),
-            inside(second, large.python),
-            inside(second, large.floor),
-        )
-        (once,) = in_turns(calls[0], rounds=1)
+        with chdir(first):
+            small = feature.make(cases, feature.size)
+        with chdir(second):
+            large = feature.make(cases, 10 * feature.size)
+        run_small = inside(first, small.python)
+        # A first run compiles, and tells how many rounds there is time for.
+        (once,) = in_turns(run_small, rounds=1)
         rounds = 7 if once < 0.15 else 3 if once < 2 else 1
-        less, more, least = in_turns(*calls, rounds=rounds)
-        cells = [f"{shown(less)} → {shown(more)}", f"{more / less:.1f}", f"{floor} {shown(least)}"]
+        less, more, floor = in_turns(
+            run_small, inside(second, large.python), inside(second, large.floor), rounds=rounds
+        )
+        cells = [
+            f"{shown(less)} → {shown(more)}",
+            f"{more / less:.1f}",
+            f"{feature.floor} {shown(floor)}",
+        ]
         if not small.command:
             return [*cells, "", ""]
         commands = [
@@ -320,18 +349,12 @@ def main() -> None:
     pillow_heif.register_heif_opener()
     Image.MAX_IMAGE_PIXELS = None
     cases = Cases(arguments.data.absolute(), arguments.dlib)
-    print(
-        "| Feature | Python | Growth | Its floor or peer | Command | Memory |",
-        "|---" * 6 + "|",
-        sep="\n",
-    )
-    for title, size, floor, make, *more in FEATURES:
-        if arguments.only in title:
-            cells = row(lambda own, make=make, more=more: make(cases, own, *more), size, floor)
-            print(
-                f"| {title.format(f'{size:,g} → {10 * size:,g}')} | {' | '.join(cells)} |",
-                flush=True,
-            )
+    print("| Feature | Python | Growth | Its floor or peer | Command | Memory |")
+    print("|---" * 6 + "|")
+    for feature in FEATURES:
+        if arguments.only in feature.title:
+            title = feature.title.format(f"{feature.size:,g} → {10 * feature.size:,g}")
+            print(f"| {title} | {' | '.join(row(cases, feature))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ from scipy.interpolate import RBFInterpolator
 from pifa.arrays import Floats
 from pifa.readers.images import read_image
 
-SHOWN_TRIANGLES = 48_836
+SHOWN_TRIANGLES = 48_836  # the kit's later ones would hide the eyes
+MM_PER_CM = 10
+FOREHEAD = 0.2  # the share of YuNet's box that dlib's boxes leave out
 
 
 def textured(
@@ -48,15 +50,16 @@ def facekit_heads(data: Path, dlib: Dlib, count: int) -> Iterator[tuple[trimesh.
     identities = kit["identity"].astype(np.float32)
     for name in np.resize(names, count):
         photo = read_image(archive.read(name)).rgb
-        x0, y0, x1, y1 = yunet.boxes(photo[..., ::-1].copy())[0]
-        marks = dlib.points(photo, (x0, y0 + 0.2 * (y1 - y0), x1, y1))
-        vertices = 10 * (
-            kit["neutral"]
-            + np.tensordot(rng.standard_normal(len(identities), np.float32), identities, 1)
-        )
-        truth = vertices[anatomy["vertex"]] + 10 * anatomy["offset"]
+        left, top, right, bottom = yunet.boxes_of_rgb(photo)[0]
+        marks = dlib.points(photo, (left, top + FOREHEAD * (bottom - top), right, bottom))
+        identity = np.tensordot(rng.standard_normal(len(identities), np.float32), identities, 1)
+        vertices = MM_PER_CM * (kit["neutral"] + identity)
+        truth = vertices[anatomy["vertex"]] + MM_PER_CM * anatomy["offset"]
+        # A smooth warp takes the head's landmarks, as seen from the front, to the photo's.
         pixels = RBFInterpolator(truth[:, :2], marks, smoothing=2.0)(vertices[:, :2])
-        uv = ((pixels + 0.5) / photo.shape[1::-1]).clip(0.001, 0.999) * (1, -1) + (0, 1)
+        height, width = photo.shape[:2]
+        across, down = ((pixels + 0.5) / (width, height)).clip(0.001, 0.999).T
+        uv = np.column_stack([across, 1 - down])
         yield (
             textured(vertices, kit["triangles"][:SHOWN_TRIANGLES], uv, Image.fromarray(photo)),
             truth,

@@ -8,6 +8,7 @@ import time
 import zipfile
 from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import psutil
@@ -17,8 +18,17 @@ from peers import parser
 import pifa
 
 
-def timed(*arguments: object, cores: set[int] | None = None) -> tuple[float, float]:
-    """Seconds, and the sum of each process's peak memory in MB."""
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+    """The sum of each process's peak memory."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.megabytes:.0f} MB"
+
+
+def timed(*arguments: object, cores: set[int] | None = None) -> Cost:
+    """Run the command with these arguments."""
     command = [sys.executable, "-m", "pifa", *map(str, arguments)]
     started, peaks = time.perf_counter(), {}
     process = psutil.Popen(
@@ -29,10 +39,10 @@ def timed(*arguments: object, cores: set[int] | None = None) -> tuple[float, flo
     while True:
         try:
             assert process.wait(0.25) == 0
-            return time.perf_counter() - started, sum(peaks.values())
+            return Cost(time.perf_counter() - started, sum(peaks.values()))
         except psutil.TimeoutExpired:
-            for own in process, *process.children():
-                peaks[own.pid] = max(peaks.get(own.pid, 0), own.memory_info().rss / 1e6)
+            for member in process, *process.children():
+                peaks[member.pid] = max(peaks.get(member.pid, 0), member.memory_info().rss / 1e6)
 
 
 def folder_of(count: int, photos: list[Path], root: Path) -> Path:
@@ -45,13 +55,14 @@ def folder_of(count: int, photos: list[Path], root: Path) -> Path:
 def looped(clip: Path, seconds: int, path: Path) -> Path:
     """The clip's packets, over and over."""
     with av.open(clip) as source, av.open(path, "w") as target:
-        stream = target.add_stream_from_template(own := source.streams.video[0])
+        video = source.streams.video[0]
+        stream = target.add_stream_from_template(video)
         packets = [
-            (bytes(packet), packet.is_keyframe) for packet in source.demux(own) if packet.size
+            (bytes(packet), packet.is_keyframe) for packet in source.demux(video) if packet.size
         ]
-        for i, (data, key) in enumerate(islice(cycle(packets), round(seconds / own.time_base))):
+        for i, (data, key) in enumerate(islice(cycle(packets), round(seconds / video.time_base))):
             packet = av.Packet(data)
-            packet.stream, packet.time_base, packet.is_keyframe = stream, own.time_base, key
+            packet.stream, packet.time_base, packet.is_keyframe = stream, video.time_base, key
             packet.pts = packet.dts = i
             target.mux(packet)
     return path
@@ -81,10 +92,10 @@ def on_dask(folder: Path, out: list, root: Path) -> float:
             address = client.scheduler.address
         # A cluster's workers outlive a job, so the first, which loads pifa in them, is not timed.
         timed("align", *sorted(folder.iterdir())[:40], *out, "--scheduler", address)
-        return timed("align", folder, *out, "--scheduler", address)[0]
+        return timed("align", folder, *out, "--scheduler", address).seconds
     finally:
-        for own in cluster:
-            own.kill()
+        for process in cluster:
+            process.kill()
 
 
 def main() -> None:
@@ -104,32 +115,18 @@ def main() -> None:
         for path in sorted(folder.iterdir()):
             aligner(path)
         print(f"10,000 photos, decoding and Aligner: {time.perf_counter() - started:.1f} s")
-        report = "{}: {:.1f} s, {:.0f} MB".format
-        print(
-            report(
-                "  on one core", *timed("align", folder, *out, cores={min(os.sched_getaffinity(0))})
-            )
-        )
-        print(report("  --jobs 2", *timed("align", folder, *out, "--jobs", 2)))
+
+        one_core = {min(os.sched_getaffinity(0))}
+        print("  on one core:", timed("align", folder, *out, cores=one_core))
+        print("  --jobs 2:", timed("align", folder, *out, "--jobs", 2))
         print(f"  two Dask workers: {on_dask(folder, out, root):.1f} s")
-        print(
-            report(
-                "  cropped, --jobs 2", *timed("crop", folder, *out[:3], root / "crops", "--jobs", 2)
-            ),
-            flush=True,
-        )
-        print(
-            report(
-                "100,000 photos",
-                *timed("align", folder_of(100_000, photos, root), *out, "--jobs", 2),
-            )
-        )
+        crops = ["--model", arguments.model, "-o", root / "crops"]
+        print("  cropped, --jobs 2:", timed("crop", folder, *crops, "--jobs", 2), flush=True)
+        larger = folder_of(100_000, photos, root)
+        print("100,000 photos:", timed("align", larger, *out, "--jobs", 2))
         for minutes in 6, 60:
             clip = looped(arguments.data / "videos/head_turn.avi", 60 * minutes, root / "long.mkv")
-            print(
-                report(f"{minutes} minutes of 320 x 240 video", *timed("align", clip, *out)),
-                flush=True,
-            )
+            print(f"{minutes} minutes of 320 x 240 video:", timed("align", clip, *out), flush=True)
 
 
 if __name__ == "__main__":

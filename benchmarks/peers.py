@@ -4,6 +4,7 @@ import argparse
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import dlib
@@ -47,41 +48,52 @@ class YuNet:
         self.detector = cv2.FaceDetectorYN.create(str(weights), "", (450, 450), 0.6)
 
     def boxes(self, bgr: Pixels) -> Floats:
-        if self.detector.getInputSize() != bgr.shape[1::-1]:
-            self.detector.setInputSize(bgr.shape[1::-1])
-        found = self.detector.detect(bgr)[1]
-        return (
-            np.empty((0, 4)) if found is None else np.c_[found[:, :2], found[:, :2] + found[:, 2:4]]
-        )
+        height, width = bgr.shape[:2]
+        if self.detector.getInputSize() != (width, height):
+            self.detector.setInputSize((width, height))
+        _, rows = self.detector.detect(bgr)
+        if rows is None:
+            return np.empty((0, 4))
+        corners, sizes = rows[:, :2], rows[:, 2:4]
+        return np.hstack([corners, corners + sizes])
+
+    def boxes_of_rgb(self, rgb: Pixels) -> Floats:
+        return self.boxes(rgb[..., ::-1].copy())
 
     def boxes_at_half_size(self, bgr: Pixels) -> Floats:
         """Halving the photo makes YuNet find about as many faces as pifa's default does."""
         return 2 * self.boxes(cv2.resize(bgr, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
 
 
+class Track(NamedTuple):
+    points: Floats
+    """(n,N,2) in n frames, NaN where no face is found."""
+    seconds: float
+    """For a frame."""
+
+
 class MediaPipe:
     def __init__(self, python: str) -> None:
         self.command = [python, Path(__file__).parents[1] / "recipes/labels/mediapipe_runner.py"]
 
-    def points(self, frames: list[Pixels], kind: str = "stills") -> tuple[Floats, float]:
-        """(n,468,2) points, NaN where it finds no face, and the seconds a frame."""
+    def track(self, frames: list[Pixels], kind: str = "stills") -> Track:
+        """Its 468 vertices in frames that are unrelated "stills", or a "video"."""
         with tempfile.TemporaryDirectory() as folder:
-            np.save(f"{folder}/frames.npy", frames)
-            files = f"{folder}/frames.npy", f"{folder}/points.npy"
-            done = subprocess.run([*self.command, kind, *files], capture_output=True, check=True)
-            return np.load(files[1]), float(done.stdout)
+            frames_file, points_file = f"{folder}/frames.npy", f"{folder}/points.npy"
+            np.save(frames_file, frames)
+            command = [*self.command, kind, frames_file, points_file]
+            done = subprocess.run(command, capture_output=True, check=True)
+            return Track(np.load(points_file), float(done.stdout))
 
 
 def nearest_box(boxes: Floats, face: Floats) -> Floats:
     """The one of a detector's boxes that is of this face, or NaN."""
-    return next((own for own in boxes if near_boxes(own, face)), np.full(4, np.nan))
+    return next((box for box in boxes if near_boxes(box, face)), np.full(4, np.nan))
 
 
-def nearest_vertices(vertices: Floats, points: Floats) -> Floats:
+def nearest_vertices(vertices: Floats, points: Floats) -> list[int]:
     """For each of (n,N,2) points, which of (n,468,2) vertices is nearest to it on average."""
-    return np.array(
-        [
-            np.nanmean(np.linalg.norm(vertices - own[:, None], axis=2), axis=0).argmin()
-            for own in points.swapaxes(0, 1)
-        ]
-    )
+    return [
+        np.nanmean(np.linalg.norm(vertices - point[:, None], axis=2), axis=0).argmin()
+        for point in points.swapaxes(0, 1)
+    ]

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from accuracy import photos as zipped_photos
-from aflw import in_memory
 from peers import Dlib, MediaPipe, YuNet, parser
 from PIL import Image
+from sets import in_memory
+from sets import photos as zipped_photos
 from timing import PIFA, in_turns, processes, shown, use_one_core
 from video import PATHS, filmed, tracked
 
@@ -63,7 +63,14 @@ def on_two_threads(title: str, items: Sequence, aligner: pifa.Aligner) -> None:
 
     def serve() -> None:
         while True:
-            theirs.recv(), align(), theirs.send(None)
+            theirs.recv()
+            align()
+            theirs.send(None)
+
+    def two_processes() -> None:
+        ours.send(None)
+        align()
+        ours.recv()
 
     ours, theirs = multiprocessing.Pipe()
     (other := multiprocessing.get_context("fork").Process(target=serve)).start()
@@ -74,9 +81,7 @@ def on_two_threads(title: str, items: Sequence, aligner: pifa.Aligner) -> None:
             return align(), second.result()
 
         np.testing.assert_equal(threads(), [align()] * 2)
-        one, two, apart = in_turns(
-            align, threads, lambda: (ours.send(None), align(), ours.recv()), rounds=21
-        )
+        one, two, apart = in_turns(align, threads, two_processes, rounds=21)
     other.kill()
     print(
         f"| {title} | {shown(one / len(items))} | {2 * one / two:.2f} | {2 * one / apart:.2f} |",
@@ -104,7 +109,10 @@ def main() -> None:
         return timer(lambda item: align(*item, aligner), items)
 
     def dlib_from_boxes(items):
-        return {"dlib": timer(lambda item: [dlib.predict(item[0], box) for box in item[1]], items)}
+        def predict(image, boxes):
+            return [dlib.predict(image, box) for box in boxes]
+
+        return {"dlib": timer(lambda item: predict(*item), items)}
 
     def yunet_on(items, read=lambda bgr: bgr):
         """At full size, YuNet searches for far smaller faces than pifa's default does."""
@@ -117,9 +125,9 @@ def main() -> None:
         return cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
 
     crowd = np.vstack([np.hstack([shrunk(s, 150) for s in samples[i:100:10]]) for i in range(10)])
-    crowd_boxes = [
-        np.divide(boxed[i][1][0], 3) + 150 * np.array([i // 10, i % 10] * 2) for i in range(100)
-    ]
+    # The crowd is a grid of 100 photos, column by column, at a third of their size.
+    corners = 150 * np.array([divmod(i, 10) for i in range(100)])
+    crowd_boxes = list(tight_boxes(labels.points[:100]) / 3 + np.tile(corners, 2))
     large = cv2.resize(np.vstack([np.hstack(samples[i:6:2]) for i in (0, 1)]), (4242, 2828))
 
     print("| Job | pifa | Peer | Times as fast |\n|---|---|---|---|")
@@ -136,7 +144,7 @@ def main() -> None:
     peers = yunet_on([image[..., ::-1].copy() for image in samples])
     if arguments.mediapipe:
         mediapipe = MediaPipe(arguments.mediapipe)
-        peers["MediaPipe FaceMesh"] = lambda: mediapipe.points(samples)[1]
+        peers["MediaPipe FaceMesh"] = lambda: mediapipe.track(samples).seconds
     race({"A 450 px photo, found and aligned": timer(align, samples)}, peers)
     race(
         {"A 1,500 px crowd of 100 faces": timer(align, [crowd])},
@@ -160,14 +168,14 @@ def main() -> None:
             frames = filmed(portrait, PATHS["slow"], np.random.default_rng(0))
             tracked(aligner, frames)
             race(
-                {"Tracking a face in 640 x 480 frames": lambda: tracked(aligner, frames)[1]},
-                {"MediaPipe FaceMesh": lambda: mediapipe.points(frames, "video")[1]},
+                {"Tracking a face in 640 x 480 frames": lambda: tracked(aligner, frames).seconds},
+                {"MediaPipe FaceMesh": lambda: mediapipe.track(frames, "video").seconds},
             )
 
         os.sched_setaffinity(0, cores)
         print("\n| Job | One thread | Two threads | Two processes |\n|---|---|---|---|")
-        on_two_threads("A 450 px photo", [(own,) for own in samples], aligner)
-        on_two_threads("The same, from its file", [(own,) for own in photos], aligner)
+        on_two_threads("A 450 px photo", [(sample,) for sample in samples], aligner)
+        on_two_threads("The same, from its file", [(path,) for path in photos], aligner)
         on_two_threads("The 12 MP JPEG", [(jpeg,)] * 2, aligner)
         on_two_threads("100 faces from their boxes", [(crowd, crowd_boxes)] * 10, aligner)
         on_two_threads("One face from its box", boxed, aligner)

@@ -1,16 +1,15 @@
 """Time training beside dlib's trainer, on the same 300-W faces, with each one's error."""
 
 import os
-import resource
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import dlib
 import numpy as np
-from aflw import aflw21, in_memory
 from peers import Dlib, parser
+from sets import aflw21, in_memory
+from timing import in_new_process, peak_gigabytes
 
 import pifa
 from pifa.evaluation.metrics import point_errors
@@ -28,15 +27,11 @@ def split(data: Path, count: int) -> tuple[pifa.Labels, pifa.Labels]:
 def train_dlib(labels: pifa.Labels, path: str) -> None:
     options = dlib.shape_predictor_training_options()
     options.num_threads = len(os.sched_getaffinity(0))
-    faces = [
-        [
-            dlib.full_object_detection(
-                dlib.rectangle(*map(round, tight_boxes(points))),
-                [dlib.point(*map(round, point)) for point in points],
-            )
-        ]
-        for points in labels.points
-    ]
+    faces = []
+    for points in labels.points:
+        box = dlib.rectangle(*map(round, tight_boxes(points)))
+        parts = [dlib.point(round(x), round(y)) for x, y in points]
+        faces.append([dlib.full_object_detection(box, parts)])
     dlib.train_shape_predictor(in_memory(labels).images, faces, options).save(path)
 
 
@@ -50,19 +45,19 @@ def row(data: Path, count: int, method: str) -> str:
             pifa.train(labels, validation=0, **options).save(path := f"{folder}/model")
         seconds, megabytes = time.perf_counter() - started, Path(path).stat().st_size / 1e6
         predict = Dlib(path).points if method == "dlib" else _contour_points(pifa.Aligner(path))
-    peak, test = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, in_memory(test)
+    peak, test = peak_gigabytes(), in_memory(test)
     boxes = tight_boxes(test.points)
-    found = np.array([predict(*pair) for pair in zip(test.images, boxes, strict=True)])
+    found = np.array([predict(image, box) for image, box in zip(test.images, boxes, strict=True)])
     error = point_errors(found, test.points, boxes).mean()
-    costs = f"{seconds:.0f} s | {peak * 1024 / 1e9:.1f} GB | {megabytes:.1f} MB"
+    costs = f"{seconds:.0f} s | {peak:.1f} GB | {megabytes:.1f} MB"
     return f"| {method} | {len(labels)} | {costs} | {error:.2f} |"
 
 
 def on_aflw(data: Path, count: int) -> str:
     """300-W is too small to show how the cost grows."""
-    labels, started = aflw21(data)[0].take(range(count)), time.perf_counter()
-    pifa.train(labels, scheme="aflw21", validation=0)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    (labels, _), started = aflw21(data), time.perf_counter()
+    pifa.train(labels.take(range(count)), scheme="aflw21", validation=0)
+    peak = peak_gigabytes()
     return f"linear on {count} AFLW faces: {time.perf_counter() - started:.0f} s, {peak:.1f} GB"
 
 
@@ -79,10 +74,11 @@ def main() -> None:
     options.add_argument("--aflw", nargs="*", type=int, default=[1700, 17_000])
     arguments = options.parse_args()
     print("| Trainer | Faces | Time | Memory | Model | NME |\n|---|---|---|---|---|---|")
-    jobs = [(row, count, method) for count in arguments.faces for method in arguments.methods]
-    for job, *settings in jobs + [(on_aflw, count) for count in arguments.aflw]:
-        with ProcessPoolExecutor(1) as own_process:  # so that its peak memory is its own
-            print(own_process.submit(job, arguments.data, *settings).result(), flush=True)
+    for count in arguments.faces:
+        for method in arguments.methods:
+            print(in_new_process(row, arguments.data, count, method), flush=True)
+    for count in arguments.aflw:
+        print(in_new_process(on_aflw, arguments.data, count), flush=True)
 
 
 if __name__ == "__main__":
