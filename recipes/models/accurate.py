@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 from pifa import Model
 from pifa.arrays import Floats
-from pifa.outputs import LANDMARKS, XY, Outputs
+from pifa.outputs import XY, Outputs
 from pifa.storage.network import INPUT, OUTPUT, Network
 from recipes.training.stages import with_figures
 
@@ -23,8 +23,7 @@ def unmirroring(model: Model, outputs: Outputs) -> Floats:
     # The map is linear, so its rows are what it makes of the unit vectors.
     parts = outputs.split(np.eye(outputs.length))
     for name, row in outputs.rows.items():
-        if LANDMARKS in row.shape:
-            parts[name] = parts[name][:, mirror]
+        parts[name] = row.of_landmarks(parts[name], mirror)
         if XY in row.shape:
             np.moveaxis(parts[name], 1 + row.shape.index(XY), 0)[0] *= -1
     parts["axes"] = parts["axes"] * (-1, 1, 1)  # the head's x is mirrored too

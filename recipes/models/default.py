@@ -169,9 +169,9 @@ class Recipe(Stages):
         start: NetworkRegressor | None = None,
         harshness: float = 1.0,
         after_coarse: bool = False,
+        is_large: bool = False,
     ) -> NetworkRegressor:
         """Small layers learn from the labels as first fitted, and large ones from all there is."""
-        is_large = plan in (LARGE_COARSE, LARGE_FINE)
         labels = self.relabelled if is_large else self.labels
         model, faces = labels.shape_model, labels.training
         shares = [(faces, 0.76), (blinking(faces, BLINKS, np.random.default_rng(0)), 0.04)]
@@ -184,7 +184,12 @@ class Recipe(Stages):
         )
         saved = SavedLayer(start, model) if start else None
         return train_layer(
-            batches, model, schedule, saved, labels.validation, self.checkpoint(name)
+            batches,
+            model,
+            schedule,
+            start=saved,
+            validation=labels.validation,
+            checkpoint=self.checkpoint(name),
         )
 
     @stage
@@ -207,13 +212,21 @@ class Recipe(Stages):
     def fine(self) -> NetworkRegressor:
         schedule = Schedule(30_000, batch=160, rate=0.0018, weight_decay=0.06, seed=2)
         return self.layer(
-            "fine", LARGE_FINE, schedule, self.small_fine, harshness=0.7, after_coarse=True
+            "fine",
+            LARGE_FINE,
+            schedule,
+            self.small_fine,
+            harshness=0.7,
+            after_coarse=True,
+            is_large=True,
         )
 
     @stage
     def coarse(self) -> NetworkRegressor:
         schedule = Schedule(9_000, batch=144, rate=0.0015, weight_decay=0.05, seed=1)
-        return self.layer("coarse", LARGE_COARSE, schedule, self.small_coarse, harshness=1.1)
+        return self.layer(
+            "coarse", LARGE_COARSE, schedule, self.small_coarse, harshness=1.1, is_large=True
+        )
 
     def model(self) -> Model:
         card = json.loads(Path(__file__).with_suffix(".json").read_bytes())

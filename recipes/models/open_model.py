@@ -200,7 +200,14 @@ class Recipe(Stages):
             plan, mixed.faces, SCHEME.mirror, non_faces, mixed.chances, HARSHNESS, earlier
         )
         saved = SavedLayer(start, model) if start else None
-        return train_layer(batches, model, schedule, saved, self.validation, self.checkpoint(name))
+        return train_layer(
+            batches,
+            model,
+            schedule,
+            start=saved,
+            validation=self.validation,
+            checkpoint=self.checkpoint(name),
+        )
 
     @stage
     def draft_coarse(self) -> NetworkRegressor:

@@ -123,10 +123,11 @@ class Face:
         Args:
             count: 21 for AFLW's points, or 5 for the eye centres, the nose tip and the mouth's
                 corners, with the image's left first.
-            field: The name of any field that has a row for each landmark.
+            field: "points", "contour_points", "points_3d", "shape", "visibility" or
+                "self_occluded".
 
         Returns:
-            That field, with `count` rows.
+            That field, with `count` rows. Each is the mean over the landmarks that make the point.
 
         Raises:
             OptionError: The count or the field is not one of those.

@@ -56,6 +56,7 @@ def build_faces(
     faces, (height, width, _) = [], picture.pixels.shape
     for i, score in enumerate(alignment.scores.tolist()):
         rotation = state.rotation[i].copy()
+        # A kernel is called by position, since keywords or records would slow every call.
         points, contour_points, points_3d, shape, visibility, self_occluded, box = _face_arrays(
             i,
             state.scale,
@@ -133,7 +134,7 @@ def _split_off_built_in(tracked: Face, model: ShapeModel) -> Face:
 
 @kernel
 def _face_arrays(
-    face: int,
+    index: int,
     scales: Floats,
     rotation: Floats,
     seen_along: Floats,
@@ -149,11 +150,11 @@ def _face_arrays(
     height: int,
     width: int,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Flags, Floats]:
-    """The arrays of one `face` of a batch for all T tracked points, and its landmarks' box."""
+    """The arrays of one face of a batch for all T tracked points, and its landmarks' box."""
     landmarks, tracked, sliding = len(paths), turned.shape[1], sliding_points(paths)
-    scale, translation = scales[face], translations[face]
+    scale, translation = scales[index], translations[index]
     points, contour = np.empty((tracked, 2)), np.empty((tracked, 2))
-    head = synthesize(mean, basis, coefficients[face], len(mean))
+    head = synthesize(mean, basis, coefficients[index], len(mean))
     on_outline = slide(seen_along, head, paths, contour_offsets)
     project(scale, seen_along, translation, head, points)
     project(scale, seen_along, translation, on_outline, contour[:landmarks])
@@ -162,16 +163,16 @@ def _face_arrays(
     for i in range(tracked):
         if i < landmarks:
             for axis in range(2):
-                contour[i, axis] += moves[face, i, axis]
+                contour[i, axis] += moves[index, i, axis]
                 # A jaw point's move corrects the outline, and says nothing of the bone behind it.
                 if not sliding[i]:
-                    points[i, axis] += moves[face, i, axis]
-            covered_odds = math.exp(covered[face, i])
+                    points[i, axis] += moves[index, i, axis]
+            covered_odds = math.exp(covered[index, i])
         else:
             contour[i, 0], contour[i, 1], covered_odds = points[i, 0], points[i, 1], 0.0
         inside = -0.5 <= points[i, 0] <= width - 0.5 and -0.5 <= points[i, 1] <= height - 0.5
-        visibility[i] = inside / ((1 + math.exp(turned[face, i])) * (1 + covered_odds))
-        self_occluded[i] = turned[face, i] > 0
+        visibility[i] = inside / ((1 + math.exp(turned[index, i])) * (1 + covered_odds))
+        self_occluded[i] = turned[index, i] > 0
 
     points_3d, shape = _lift(points, head, scale, rotation, landmarks)
     box = np.empty(4)

@@ -25,11 +25,11 @@ from pifa.storage.network import Network
 _STRUCTURE_KEYS = "method", "layers", "detector", "scheme"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """All that was learned. `Model.load` and `pifa.train` make one, and an `Aligner` runs it.
 
-    It never changes, so threads and aligners may share it. It can be pickled.
+    Running it changes nothing in it, so threads and aligners may share it. It can be pickled.
 
     Attributes:
         scheme: What its landmarks are called, and how they relate.

@@ -49,6 +49,13 @@ class Output:
     spread: float = 1.0
     """How far the values vary. Training divides by it, so that all outputs learn equally fast."""
 
+    def of_landmarks(self, values: Array, landmarks: Integers) -> Array:
+        """Values of this shape for those landmarks, if it has that axis. Others may lead."""
+        if LANDMARKS not in self.shape:
+            return values
+        picked: Array = values.take(landmarks, self.shape.index(LANDMARKS) - len(self.shape))
+        return picked
+
 
 LAYER_OUTPUTS = {
     # The pose, as `Projection.axes` and `translation`. The axes' typical value and spread are in
@@ -62,7 +69,8 @@ LAYER_OUTPUTS = {
     # The rest are details, which the shape model cannot express. First comes the way from where
     # it puts each landmark to where the landmark is seen.
     "move": Output((LANDMARKS, XY), Kind.VECTOR, spread=0.004),
-    # The log odds that the head hides each landmark, and that something else does.
+    # The log odds that the head hides each landmark, and that something else does. They are not
+    # of the kind PROBABILITY, as the second look and the tracker average them as log odds.
     "turned": Output((LANDMARKS,), typical=-2, spread=2),
     "covered": Output((LANDMARKS,), typical=-2, spread=1),
 }

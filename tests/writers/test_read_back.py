@@ -33,7 +33,9 @@ def assert_same(found, expected):
     for result, wanted in zip(found, expected, strict=True):
         assert result._replace(faces=[]) == wanted._replace(faces=[])
         for face, true in zip(result.faces, wanted.faces, strict=True):
-            for name in "box", "score", "eye_opening", *(field.name for field in POINT_FIELDS):
+            for field in POINT_FIELDS:
+                np.testing.assert_allclose(field.values(face), field.values(true), atol=0.006)
+            for name in "box", "score", "eye_opening":
                 np.testing.assert_allclose(getattr(face, name), getattr(true, name), atol=0.006)
             np.testing.assert_allclose(face.pose.rotation, true.pose.rotation, atol=1e-4)
             assert (face.id, face.scheme, face.self_occluded.dtype) == (true.id, true.scheme, bool)
@@ -72,7 +74,7 @@ def test_other_files_are_refused():
 @pytest.mark.parametrize("path", ["a.jsonl", "a.csv", "a.parquet"])
 def test_one_row_in_the_table_writes_and_reads_an_extra_output(results, path, monkeypatch):
     write(f"older-{path}", results)
-    shine = PointField("shine", ("shine",))
+    shine = PointField("shine", ("shine",), 3)
     for module in jsonl, table, read_back:
         monkeypatch.setattr(module, "POINT_FIELDS", (*POINT_FIELDS, shine))
     monkeypatch.setattr(table, "CSV_POINT_FIELDS", (*table.CSV_POINT_FIELDS, shine))

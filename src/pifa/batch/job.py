@@ -8,6 +8,7 @@ from pifa.batch.source import Source
 from pifa.models import find_model
 from pifa.storage.paths import path_from
 from pifa.version import VERSION
+from pifa.writers.fields import POINT_FIELDS
 from pifa.writers.format import Encoded, Format, Origin, Result
 
 
@@ -35,8 +36,9 @@ class Job(NamedTuple):
     def settings(self) -> dict[str, object]:
         """All that decides the output, for its record."""
         options = self.options._asdict() | self.format.options()
+        fields = [field.name for field in POINT_FIELDS]
         draw = self.draw and path_from(self.format.working_folder, self.draw)
-        return {"pifa": VERSION, **options, "draw": draw}
+        return {"pifa": VERSION, **options, "draw": draw, "fields": fields}
 
 
 class Entry(NamedTuple):

@@ -66,6 +66,8 @@ def _check_settings(before: dict[str, Any] | None, now: dict[str, Any]) -> None:
         raise ValueError("there is no record of the job that made it. Use --overwrite")
     if before["pifa"] != now["pifa"]:
         raise ValueError(f"it was made by pifa {before['pifa']}, and this is {now['pifa']}")
+    if before["fields"] != now["fields"]:
+        raise ValueError("it was made by a build of pifa that writes other fields")
     # A model is known by its content, so its file may move.
     if before["model_sha256"] != now["model_sha256"]:
         raise ValueError(f"it was made with another model, which was then {before['model']}")

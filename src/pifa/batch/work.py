@@ -62,11 +62,13 @@ def _good_entries(
                 raise VideoError("has several frames or pages, and this format labels only stills")
             faces = find_faces(frame)
             height, width = frame.pixels.shape[:2]
-            result = Result(source.path, (width, height), faces, None, frame.number, frame.time)
+            result = Result(
+                source.path, (width, height), faces, frame=frame.number, time=frame.time
+            )
             encoded = job.format.encode(result, Origin(file, source.name, frame.pixels))
             if draw:
                 draw(frame, faces)
-            yield Entry(encoded, len(faces), None, frame.number, frame.time, frame.share)
+            yield Entry(encoded, len(faces), frame=frame.number, time=frame.time, share=frame.share)
 
 
 def _face_finder(

@@ -6,13 +6,14 @@ import os
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 
 from pifa.errors import OutputError
 from pifa.models import CHECKPOINT_SUFFIX
+from pifa.outputs import LAYER_OUTPUTS
 from pifa.storage.files import make_folder
+from pifa.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def checkpoint_files(folder: str | os.PathLike[str] | None, *run: object) -> Che
     if folder is None:
         return lambda _: None
     make_folder(Path(folder))
-    prefix = _fingerprint((version("pifa"), run))
+    prefix = _fingerprint((VERSION, LAYER_OUTPUTS, run))
     if any(not file.name.startswith(prefix) for file in Path(folder).glob(f"*{CHECKPOINT_SUFFIX}")):
         log.warning(
             "%s: holds checkpoints of other data, options or another version. They are not used.",

@@ -48,9 +48,7 @@ class Parents(NamedTuple):
         """From the arguments of `pifa.train`. `open` takes each role that they leave."""
         base = _model(OPEN_MODEL if start is None else start)
         if base.method != "network":
-            raise ModelError(
-                f"{start}: is a {base.method} model, and only a network can be fine-tuned"
-            )
+            raise ModelError(f"only a network can be fine-tuned, and this model is {base.method!r}")
         return Parents(
             start=None if start is None else base,
             teacher=base if base.scheme == Scheme.built_in(BUILT_IN) else _model(OPEN_MODEL),

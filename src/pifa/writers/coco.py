@@ -73,7 +73,7 @@ def _annotation(face: Face, size: tuple[int, int]) -> dict[str, Any]:
     points, seen = face.contour_points.round(PIXEL_DECIMALS), face.visibility >= 0.5
     # The far jaw is turned away, but the outline that stands for it is in view.
     jaw = [point for point, built_in in face.scheme.built_in_points.items() if built_in in _JAW]
-    inside = ((points >= 0) & (points < size)).all(axis=1)
+    inside = ((points + 0.5 >= 0) & (points + 0.5 <= size)).all(axis=1)  # (0, 0) is a centre
     seen[jaw] |= (face.self_occluded & inside)[jaw]
     keypoints = zip(*points.T.tolist(), np.where(seen, _VISIBLE, _HIDDEN).tolist(), strict=True)
     left, top = points.min(axis=0).tolist()

@@ -18,39 +18,45 @@ class PointField(NamedTuple):
 
     name: str
     """A field of `Face`, or one of its `extra_outputs`. JSON lines and Parquet use this name."""
-    axes: tuple[str, ...]
+    prefixes: tuple[str, ...]
     """CSV's name for each of a point's values. The point's number follows: x_0, x_1 and so on."""
-    decimals: int = PIXEL_DECIMALS
+    decimals: int
     dtype: type = float
 
     @property
     def is_extra(self) -> bool:
         return self.name not in Face.__annotations__
 
+    def is_in(self, face: Face) -> bool:
+        """Whether the face's model gives it."""
+        return self.name in face.extra_outputs or not self.is_extra
+
     def values(self, face: Face) -> NDArray[Any]:
         """They are NaN, and so are written as missing, if the face's model has no such output."""
         if not self.is_extra:
             return np.asarray(getattr(face, self.name))
-        return face.extra_outputs.get(self.name, np.full(self.shape(len(face.points)), np.nan))
+        shape = self.shape(len(face.points))
+        # Reshaping refuses another count of values, which would shift a table's later columns.
+        return face.extra_outputs.get(self.name, np.full(shape, np.nan)).reshape(shape)
 
     def rounded(self, face: Face) -> NDArray[Any]:
         values = self.values(face)
         return values if self.dtype is bool else values.round(self.decimals)
 
     def shape(self, points: int) -> tuple[int, ...]:
-        return (points, len(self.axes)) if len(self.axes) > 1 else (points,)
+        return (points, len(self.prefixes)) if len(self.prefixes) > 1 else (points,)
 
     def columns(self, points: int) -> list[str]:
-        return [f"{axis}_{point}" for axis in self.axes for point in range(points)]
+        return [f"{prefix}_{point}" for prefix in self.prefixes for point in range(points)]
 
 
 POINT_FIELDS = (
-    PointField("points", ("x", "y")),
-    PointField("points_3d", ("x", "y", "z")),
-    PointField("contour_points", ("contour_x", "contour_y")),
-    PointField("shape", ("shape_x", "shape_y", "shape_z")),
+    PointField("points", ("x", "y"), PIXEL_DECIMALS),
+    PointField("points_3d", ("x", "y", "z"), PIXEL_DECIMALS),
+    PointField("contour_points", ("contour_x", "contour_y"), PIXEL_DECIMALS),
+    PointField("shape", ("shape_x", "shape_y", "shape_z"), PIXEL_DECIMALS),
     PointField("visibility", ("visibility",), RATIO_DECIMALS),
-    PointField("self_occluded", ("self_occluded",), dtype=bool),
+    PointField("self_occluded", ("self_occluded",), 0, dtype=bool),
 )
 CSV_POINT_FIELDS = tuple(field for field in POINT_FIELDS if field.name != "points")
 """In CSV, the x and y of `points_3d` also stand for `points`, which are the same."""

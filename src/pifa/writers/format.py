@@ -90,7 +90,8 @@ class Format:
 
     def options(self) -> dict[str, object]:
         """All of the format that decides what is written."""
-        added = fields(self)[len(fields(Format)) :]
+        common = {option.name for option in fields(Format)}
+        added = [option for option in fields(self) if option.name not in common]
         return {"format": self.name} | {option.name: getattr(self, option.name) for option in added}
 
     def encode(self, result: Result, origin: Origin) -> Encoded:

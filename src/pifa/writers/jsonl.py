@@ -56,5 +56,5 @@ def _rounded(face: Face) -> dict[str, Any]:
             "rotation": pose.rotation.round(_ROTATION_DECIMALS),
         },
         **Openings.of(face).as_json(),
-        **{field.name: field.rounded(face) for field in POINT_FIELDS},
+        **{field.name: field.rounded(face) for field in POINT_FIELDS if field.is_in(face)},
     }

@@ -85,15 +85,17 @@ def _csv_rows(file: IO[bytes]) -> Iterator[Row]:
         if columns and name not in columns:
             raise ValueError(f"its first line has no column {name} between commas")
     points = sum(name.startswith("visibility_") for name in columns)
-    present = [field for field in POINT_FIELDS if f"{field.axes[0]}_0" in columns]
+    present = [field for field in POINT_FIELDS if f"{field.prefixes[0]}_0" in columns]
     point_columns = {field: field.columns(points) for field in present}
     for cells in filter(any, reader):
         if len(cells) != len(columns):
             raise ValueError(f"line {reader.line_num} has {len(cells)} of {len(columns)} cells")
         row: dict[str, Any] = dict(zip(columns, cells, strict=True))
         for field, names in point_columns.items() if _whole(row["face"]) is not None else ():
-            values = np.array([row[name] or "nan" for name in names], float)
-            row[field.name] = values.reshape(len(field.axes), -1).T
+            values = np.array(
+                ["nan" if row[name] in _EMPTY else row[name] for name in names], float
+            )
+            row[field.name] = values.reshape(len(field.prefixes), -1).T
         yield row
 
 

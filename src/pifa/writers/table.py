@@ -107,7 +107,7 @@ class Parquet(Document):
     @cached_property
     def _widths(self) -> list[int]:
         """How many values of each point field a face has."""
-        return [len(self.scheme) * len(field.axes) for field in POINT_FIELDS]
+        return [len(self.scheme) * len(field.prefixes) for field in POINT_FIELDS]
 
     def _rows(self, results: IO[bytes]) -> Iterator[_EncodedRow]:
         face_bytes = sum(self._widths) * np.dtype(np.float32).itemsize

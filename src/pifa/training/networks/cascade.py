@@ -59,11 +59,11 @@ def train_networks(
     """Train the coarse layer, and then the fine one on its estimates. `steps` are for each."""
     model = data.placed.shape_model
     schedule = _schedule(len(data.faces.images), steps, seed, fine_tuning=start is not None)
-    turned = None
+    profiles = None
     if start and lacks_profiles(data.faces):
         progress("Turning the faces", 0, None)
         backgrounds = data.non_faces or data.faces.images
-        turned = turned_faces(data.faces, model, backgrounds, np.random.default_rng(seed))
+        profiles = turned_faces(data.faces, model, backgrounds, np.random.default_rng(seed))
 
     cascade = Cascade(model, ())
     for index, (name, plan) in enumerate({"coarse": COARSE, "fine": FINE}.items()):
@@ -82,7 +82,14 @@ def train_networks(
         on_step = partial(progress, f"Training the {name} network")
         on_step(0, None)
         trained = train_layer(
-            batches, model, schedule, saved, data.validation, checkpoint_of(name), on_step, turned
+            batches,
+            model,
+            schedule,
+            start=saved,
+            validation=data.validation,
+            checkpoint=checkpoint_of(name),
+            on_step=on_step,
+            profiles=profiles,
         )
         cascade = Cascade(model, (*cascade.regressors, trained))
     return cascade

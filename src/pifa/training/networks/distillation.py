@@ -19,11 +19,17 @@ _POSE_WEIGHT = 5.0  # a change of pose moves every point, so it counts more than
 
 
 class Distillation:
-    """The loss for answering otherwise than `network` does now, on crops from `batches`."""
+    """The loss for answering otherwise than `network` does now, on crops from `batches`.
 
-    def __init__(self, network: ConvNet, outputs: Outputs, batches: LayerBatches) -> None:
+    Only the outputs that it has `learned` are held. A new one has no answer worth keeping.
+    """
+
+    def __init__(
+        self, network: ConvNet, outputs: Outputs, learned: Outputs, batches: LayerBatches
+    ) -> None:
         self.teacher = copy.deepcopy(network).eval()
         self.outputs, self.batches = outputs, batches
+        self.details = [n for n in outputs.rows if n in learned and n not in STATE_AND_SCORE]
 
     def loss(self, student: ConvNet, rng: np.random.Generator) -> Tensor:
         crops = self.batches.draw(_CROPS_A_STEP, rng).crops
@@ -39,5 +45,4 @@ class Distillation:
         loss = (
             _POSE_WEIGHT * mean_change(*POSE) + mean_change("score") + mean_change("coefficients")
         )
-        details = [name for name in by_name if name not in STATE_AND_SCORE]
-        return loss + mean_change(*details) if details else loss
+        return loss + mean_change(*self.details) if self.details else loss

@@ -12,7 +12,7 @@ from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.network import NetworkRegressor
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import box_sides, face_boxes
-from pifa.outputs import LANDMARKS, LAYER_OUTPUTS, Outputs
+from pifa.outputs import LAYER_OUTPUTS, Outputs
 from pifa.storage.network import Network
 from pifa.training.data.faces import Faces
 from pifa.training.networks import int8
@@ -39,11 +39,12 @@ def train_layer(
     batches: LayerBatches,
     model: ShapeModel,
     schedule: Schedule,
+    *,
     start: SavedLayer | None = None,
     validation: Faces | None = None,
     checkpoint: Path | None = None,
     on_step: StepCallback | None = None,
-    turned: Faces | None = None,
+    profiles: Faces | None = None,
 ) -> NetworkRegressor:
     """Train a layer, and quantise it.
 
@@ -55,7 +56,7 @@ def train_layer(
         validation: Faces whose error is reported.
         checkpoint: The file that the run is saved in, and resumed from.
         on_step: Called after each step.
-        turned: Faces on which the layer keeps the answers of `start`. They need no labels.
+        profiles: Faces on which the layer keeps the answers of `start`. They need no labels.
     """
     plan, rng = batches.plan, np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
@@ -64,13 +65,13 @@ def train_layer(
     network = _first_network(plan, outputs, model, start, samples)
 
     distillation = None
-    if turned:
-        turned_batches = replace(batches, faces=turned, earlier=None)
-        distillation = Distillation(network, outputs, turned_batches)
-        # Statistics of the labelled faces alone would shift every answer on the turned ones.
+    if profiles and start:
+        profile_batches = replace(batches, faces=profiles, earlier=None)
+        distillation = Distillation(network, outputs, start.layer.outputs, profile_batches)
+        # Statistics of the labelled faces alone would shift every answer on the profiles.
         network.frozen_statistics = True
-        # The int8 ranges must also hold what turned faces excite, so they join as in a batch.
-        samples = np.concatenate([samples, turned_batches.draw(len(samples) // 3, rng).crops])
+        # The int8 ranges must also hold what profiles excite, so they join as in a batch.
+        samples = np.concatenate([samples, profile_batches.draw(len(samples) // 3, rng).crops])
 
     def loss_of_batch(rng: np.random.Generator) -> Tensor:
         batch = batches.draw(schedule.batch, rng)
@@ -79,7 +80,7 @@ def train_layer(
 
     if validation:
         some = validation.take(rng.permutation(len(validation.images))[:_MAX_VALIDATION_FACES])
-        held_out = batches.batch_of(some, non_faces=0, rng=rng, augmented=False)
+        held_out = batches.batch_of(some, non_face_count=0, rng=rng, augmented=False)
 
     @torch.no_grad()
     def validate() -> float:
@@ -118,10 +119,7 @@ def _source_columns(outputs: Outputs, model: ShapeModel, start: SavedLayer) -> I
     sources = np.full(outputs.length, -1)
     for name, old_columns in start.layer.outputs.columns.items():
         if name in outputs:
-            is_per_landmark = LANDMARKS in outputs.rows[name].shape
-            sources[outputs.columns[name]] = (
-                old_columns[nearest] if is_per_landmark else old_columns
-            )
+            sources[outputs.columns[name]] = outputs.rows[name].of_landmarks(old_columns, nearest)
     return sources
 
 

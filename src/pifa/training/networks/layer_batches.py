@@ -78,16 +78,16 @@ class LayerBatches:
 
     def draw(self, count: int, rng: np.random.Generator) -> Batch:
         """So many augmented crops, of random faces and a few non-faces."""
-        non_faces = round(count * (1 + self.harshness) / _CROPS_PER_NON_FACE)
-        non_faces = non_faces if self.non_faces else 0
-        chosen = rng.choice(len(self.faces.images), count - non_faces, p=self.chances)
-        return self.batch_of(self.faces.take(chosen), non_faces, rng, augmented=True)
+        non_face_count = round(count * (1 + self.harshness) / _CROPS_PER_NON_FACE)
+        non_face_count = non_face_count if self.non_faces else 0
+        chosen = rng.choice(len(self.faces.images), count - non_face_count, p=self.chances)
+        return self.batch_of(self.faces.take(chosen), non_face_count, rng, augmented=True)
 
     def batch_of(
-        self, faces: Faces, non_faces: int, rng: np.random.Generator, augmented: bool
+        self, faces: Faces, non_face_count: int, rng: np.random.Generator, augmented: bool
     ) -> Batch:
         """Crops of these faces, and of so many random non-faces."""
-        tiles = [self.non_faces[rng.integers(len(self.non_faces))] for _ in range(non_faces)]
+        tiles = [self.non_faces[rng.integers(len(self.non_faces))] for _ in range(non_face_count)]
         windows = self._windows(faces, np.array([len(tile) for tile in tiles]), rng, augmented)
         count, size = len(faces.images), self.plan.size
         face_windows, points = windows[:count], faces.points

@@ -1,5 +1,6 @@
 """What a network layer of the cascade is trained to get right. Lengths are in window sides."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize, pad
 from pifa.arrays import Floats, Integers
 from pifa.geometry.contour import slide
 from pifa.geometry.shape_model import ShapeModel
-from pifa.outputs import Outputs
+from pifa.outputs import STATE_AND_SCORE, Outputs
 from pifa.training.data.faces import Faces
 from pifa.training.scoring import FAILURE
 
@@ -58,16 +59,9 @@ def layer_loss(
         _SHAPE_WEIGHT * _lengths(shapes - wanted_shapes).mean(),
         _SCORE_WEIGHT * binary_cross_entropy_with_logits(of_all_crops["score"], wanted_scores),
     ]
-    # Each detail that the layer gives adds its term.
-    if "move" in outputs:
-        to_outline = _contour_shifts(pose.rotation, predicted["coefficients"], model)
-        contour = pose.apply(shapes[:, : model.landmarks] + to_outline)[..., :2]
-        terms.append(_contour_loss(contour + predicted["move"], labels.contour_points, model))
-        terms.append(_MOVE_WEIGHT * _lengths(predicted["move"]).mean())
-    if "turned" in outputs:
-        terms.append(_FLAG_WEIGHT * _flag_loss(predicted["turned"], labels.turned))
-    if "covered" in outputs:
-        terms.append(_FLAG_WEIGHT * _flag_loss(predicted["covered"], labels.covered))
+    given = _Given(labels, model, pose, shapes, predicted["coefficients"])
+    details = [name for name in predicted if name not in STATE_AND_SCORE]
+    terms += [_DETAIL_LOSSES[name](predicted[name], given) for name in details]
     return LayerLoss(total=100 * torch.stack(terms).sum(), errors=errors)
 
 
@@ -91,6 +85,35 @@ class _Pose(NamedTuple):
         """(n,P,3): the points in the window, and their depth."""
         shifts = pad(self.translation[:, None], (0, 1))
         return self.scale[:, None, None] * shapes @ self.rotation.mT + shifts
+
+
+class _Given(NamedTuple):
+    """What the loss of a detail may use, besides that detail's values."""
+
+    labels: Faces
+    """Their points and projections are in the window, and their shapes in millimetres."""
+    model: ShapeModel
+    # The rest is what the network predicts.
+    pose: _Pose
+    shapes: Tensor
+    coefficients: Tensor
+
+
+def _move_loss(moves: Tensor, given: _Given) -> Tensor:
+    model = given.model
+    to_outline = _contour_shifts(given.pose.rotation, given.coefficients, model)
+    contour = given.pose.apply(given.shapes[:, : model.landmarks] + to_outline)[..., :2]
+    error = _contour_loss(contour + moves, given.labels.contour_points, model)
+    return error + _MOVE_WEIGHT * _lengths(moves).mean()
+
+
+# Every detail in `LAYER_OUTPUTS` needs its loss here. The values are not decoded: a probability
+# comes as log odds, and a displacement in window sides.
+_DETAIL_LOSSES: dict[str, Callable[[Tensor, _Given], Tensor]] = {
+    "move": _move_loss,
+    "turned": lambda logits, given: _FLAG_WEIGHT * _flag_loss(logits, given.labels.turned),
+    "covered": lambda logits, given: _FLAG_WEIGHT * _flag_loss(logits, given.labels.covered),
+}
 
 
 def _contour_loss(points: Tensor, labels: Floats, model: ShapeModel) -> Tensor:
