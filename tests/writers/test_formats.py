@@ -40,9 +40,9 @@ def test_json_lines_hold_what_to_dict_does(written):
     faces = written("a.jsonl")
     full, empty = map(json.loads, Path("a.jsonl").read_bytes().splitlines())
     assert empty == {"source": "none.png", "width": 40, "height": 30, "error": None, "faces": []}
-    record, own = full["faces"][1], json.loads(json.dumps(faces[1].to_dict()))
-    assert record.keys() == own.keys() and record["pose"].keys() == own["pose"].keys()
-    np.testing.assert_allclose(record["points_3d"], own["points_3d"], atol=0.006)
+    record, wanted = full["faces"][1], json.loads(json.dumps(faces[1].to_dict()))
+    assert record.keys() == wanted.keys() and record["pose"].keys() == wanted["pose"].keys()
+    np.testing.assert_allclose(record["points_3d"], wanted["points_3d"], atol=0.006)
 
 
 @pytest.mark.parametrize("path", ["a.jsonl", "a.csv", "a.parquet"])
