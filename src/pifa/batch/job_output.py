@@ -118,6 +118,8 @@ class JobOutput:
             if self._is_closed:
                 return
             self._is_closed = True
+            if self._stretch and is_camera(self._stretch.source.path):
+                state = FINISHED  # a camera's job ends by being stopped, and cannot be resumed
             try:
                 self.end_source(is_whole=False)
                 self._list_earlier_labels()
