@@ -85,10 +85,10 @@ def _video_stream(path: Path, size: tuple[int, int]) -> Iterator[Any]:
         av.open(f"file:{partial}", "w", "mp4", {"movflags": "faststart"}) as container,
     ):
         stream: Any = container.add_stream("libx264", _NOMINAL_RATE, dict(_ENCODER_OPTIONS))
-        stream.width, stream.height = (side + side % 2 for side in size)  # H.264 needs even ones
-        stream.pix_fmt, stream.thread_count = "yuv420p", _ENCODER_THREADS
-        stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
-        stream.codec_context.colorspace = _BT601
+        encoder = stream.codec_context
+        encoder.width, encoder.height = (side + side % 2 for side in size)  # H.264 needs even ones
+        encoder.pix_fmt, encoder.colorspace = "yuv420p", _BT601
+        encoder.time_base, encoder.thread_count = Fraction(1, _TICKS_A_SECOND), _ENCODER_THREADS
         stream.metadata["handler_name"] = _MARK
         yield stream
         container.mux(stream.encode(None))

@@ -118,7 +118,7 @@ def open_recording(file: IO[bytes] | None, name: str, threads: int) -> Iterator[
         if stream.codec_context is None:
             raise VideoError(f"{name}: its video is in a format that FFmpeg cannot decode")
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         yield Recording(name, container, stream, file if file and file.seekable() else None)
 
 
