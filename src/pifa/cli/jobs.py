@@ -1,7 +1,7 @@
 """Running the job of `pifa align` or `pifa crop`."""
 
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -23,9 +23,8 @@ from pifa.geometry.scheme import Scheme
 from pifa.models import find_model, shipped_models
 from pifa.storage.archive import blaming_model, read_archive
 from pifa.storage.files import refuse_existing
-from pifa.writers.face_files import FaceFiles
+from pifa.writers.claim import claiming
 from pifa.writers.format import Format
-from pifa.writers.output import claiming
 from pifa.writers.per_face import PerFace
 from pifa.writers.record import Record
 
@@ -62,11 +61,8 @@ def run_job(job: Job, options: RunOptions) -> None:
     if options.resume and not format.file:
         raise OptionError("--resume needs an --output that is a file, or a folder of files")
     with ExitStack() as stack:
-        stack.enter_context(claiming(format))
-        record = (
-            stack.enter_context(closing(Record(format.main_file))) if format.main_file else None
-        )
-        face_files = FaceFiles(format, record) if record and isinstance(format, PerFace) else None
+        claim = stack.enter_context(claiming(format, needs_record=True))
+        record, face_files = claim.record, claim.face_files
         _check_older_output(format, record, options.resume)
 
         listing = list_sources(job, options.inputs, options.boxes, face_files)

@@ -10,26 +10,11 @@ from pathlib import Path
 from typing import IO
 
 from pifa.errors import OutputError
-from pifa.storage.files import make_folder, replacing, writing
-from pifa.storage.locks import locked
+from pifa.storage.files import replacing, writing
 from pifa.storage.paths import real_path
 from pifa.writers.format import Document, Format
 
 _HELD_IN_MEMORY = 2**24  # bytes
-
-
-@contextmanager
-def claiming(format: Format) -> Iterator[None]:
-    """Hold the output's lock, and refuse at once a file that could not be written in the end."""
-    if (path := format.main_file) is None:
-        yield
-        return
-    make_folder(path.parent)
-    with locked(path):
-        if path.is_file():
-            with writing(path):
-                path.open("ab").close()
-        yield
 
 
 class Output:

@@ -13,11 +13,10 @@ from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.storage.files import refuse_existing
 from pifa.storage.interrupts import uninterrupted
 from pifa.writers.choosing import choose_format
-from pifa.writers.face_files import FaceFiles
+from pifa.writers.claim import claiming
 from pifa.writers.format import Origin, Result
-from pifa.writers.output import Output, claiming
-from pifa.writers.per_face import PerFace
-from pifa.writers.record import Record, record_path
+from pifa.writers.output import Output
+from pifa.writers.record import record_path
 
 
 class Writer:
@@ -42,19 +41,16 @@ class Writer:
     ) -> None:
         scheme = scheme or Scheme.built_in(BUILT_IN)
         self._format = choose_format(Path(path), format, scheme, overwrite)
-        self._record: Record | None = None
-        self._face_files: FaceFiles | None = None
         self._photos_by_stem: dict[str, str] = {}
         self._names: dict[str, str] = {}
         self._files_written: set[str] = set()
         with ExitStack() as stack:
-            stack.enter_context(claiming(self._format))
+            claim = stack.enter_context(claiming(self._format, needs_record=False))
+            self._record, self._face_files = claim.record, claim.face_files
             refuse_existing(self._format.target, overwrite, "or overwrite=True")
-            if isinstance(self._format, PerFace) and self._format.main_file:
-                self._record = stack.enter_context(closing(Record(self._format.main_file)))
-                self._face_files = FaceFiles(self._format, self._record)
-                stack.callback(self._face_files.report_left_behind)
-                stack.callback(self._record.commit)
+            if claim.record and claim.face_files:
+                stack.callback(claim.face_files.report_left_behind)
+                stack.callback(claim.record.commit)
             self._output = stack.enter_context(closing(Output(self._format)))
             if not (self._format.file and self._format.file.exists()):
                 self._begin()
