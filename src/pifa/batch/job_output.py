@@ -20,7 +20,7 @@ from pifa.writers.record import Record
 RUNNING, STOPPED, FINISHED = "running", "stopped", "finished"
 """A record's states. One that is found running was killed, or met a full disk."""
 _BLOCK_BYTES = 2**20
-_LAST_POSITION = 2**62
+_LAST_POSITION = 2**62  # after that of any input
 
 
 def spool_path(document: Path) -> Path:

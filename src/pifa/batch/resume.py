@@ -16,6 +16,8 @@ from pifa.writers.face_files import FaceFiles
 from pifa.writers.format import Document
 from pifa.writers.record import Record
 
+_EDITED = "it was edited since, and the edits would be lost"
+
 
 class Resumed(NamedTuple):
     is_done: bytearray
@@ -85,15 +87,14 @@ def _check_settings(before: dict[str, Any] | None, now: dict[str, Any]) -> None:
 def _check_document(document: Path, record: Record) -> None:
     written = record.fact("document")
     if written and document.exists() and tuple(written) != size_and_time(document):
-        raise ValueError("it was edited since, and the edits would be lost")
+        raise ValueError(_EDITED)
 
 
 def _check_results(path: Path, header: bytes, record: Record) -> bool:
     """Forget the inputs whose results were cut off. Returns whether even the header is left."""
-    edited = ValueError("it was edited since, and the edits would be lost")
     with path.open("rb") as file:
         if not header.startswith(start := file.read(len(header))):
-            raise edited
+            raise ValueError(_EDITED)
         end = len(header)
         for row in record.rows("SELECT start, length, checksum FROM inputs ORDER BY start"):
             file.seek(row["start"])
@@ -104,12 +105,12 @@ def _check_results(path: Path, header: bytes, record: Record) -> bool:
             end = row["start"] + row["length"]
             if checksum != row["checksum"]:
                 if not (is_cut or file.tell() < end):
-                    raise edited
+                    raise ValueError(_EDITED)
                 record.run("DELETE FROM inputs WHERE start >= ?", row["start"])
                 return start == header
         # Only a killed job leaves bytes that it has not recorded.
         if record.fact("state") != RUNNING and path.stat().st_size > end:
-            raise edited
+            raise ValueError(_EDITED)
     return start == header
 
 

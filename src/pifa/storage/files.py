@@ -36,14 +36,10 @@ def replacing(path: Path) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once the block has written it."""
     with writing(path), _partial(path, uuid.uuid4().hex) as partial:
         yield partial
-        replace(path, partial)
-
-
-def replace(path: Path, successor: Path) -> None:
-    """Put a finished file in the place of another, and let no more people read it than before."""
-    with suppress(OSError):  # there is no older file, or the disk has no permissions
-        shutil.copymode(path, successor)
-    successor.replace(path)
+        # No more people may read it than before.
+        with suppress(OSError):  # there is no older file, or the disk has no permissions
+            shutil.copymode(path, partial)
+        partial.replace(path)
 
 
 @contextmanager
