@@ -8,7 +8,6 @@ import pytest
 from PIL import Image, ImageFilter
 
 import pifa
-from recipes.models.accurate import unmirroring
 
 CHANGES = {
     "dark": lambda image: image.point(lambda value: value // 8),
@@ -67,14 +66,6 @@ def test_a_loose_box_gives_nearly_the_same_face(shipped, astronaut):
     (face,) = shipped(astronaut)
     (loose,) = shipped(astronaut, [face.box + (-22, -45, 22, 5)])
     assert np.linalg.norm(loose.points - face.points, axis=1).mean() < 1.5
-
-
-def test_accurates_fine_layer_is_its_own_mirror_image(aligner, rng):
-    model, crops = pifa.Model.load("accurate"), rng.integers(0, 256, (3, 80, 80, 3), np.uint8)
-    _, fine = model.cascade.regressors
-    network, back = fine.network, unmirroring(model, fine.outputs)
-    np.testing.assert_allclose(network(crops[:, :, ::-1].copy()) @ back, network(crops), atol=1e-3)
-    assert model.detector.network.graph == aligner.model.detector.network.graph
 
 
 def test_accurate_agrees_with_default(aligner, portrait):

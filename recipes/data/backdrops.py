@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pifa.arrays import Pixels
-from pifa.training.data.augment import random_patch
+from pifa.training.data.patches import random_patch
 
 _SIDE = 384  # pixels
 _GRIDS = 1, 2, 4  # tiles along each side of a photo

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from pifa.arrays import Floats, Pixels
+from pifa.geometry.blendshapes import BLENDSHAPES
 from pifa.geometry.scheme import built_in_indices
 from pifa.training.data.faces import Faces
 
@@ -15,6 +16,10 @@ class Eye(NamedTuple):
 
     upper: list[int]
     lower: list[int]
+    blink: int
+    """The index of its blendshape `eyeBlink`."""
+    wide: int
+    """That of `eyeWide`."""
 
 
 def _eye(side: str, first: str, last: str) -> Eye:
@@ -22,7 +27,8 @@ def _eye(side: str, first: str, last: str) -> Eye:
         parts = first, f"{name}_{first}", f"{name}_{last}", last
         return list(built_in_indices(" ".join(f"{side}_eye_{part}" for part in parts)))
 
-    return Eye(lid("upper"), lid("lower"))
+    blink, wide = (BLENDSHAPES.index(f"eye{name}{side.title()}") for name in ("Blink", "Wide"))
+    return Eye(lid("upper"), lid("lower"), blink, wide)
 
 
 EYES = _eye("right", "outer", "inner"), _eye("left", "inner", "outer")
@@ -34,21 +40,29 @@ _MIN_EYE_WIDTH, _MAX_YAW = 9, 50  # pixels and degrees, for the warp to look rig
 _WIDTH_PREFERENCE = 4  # the power of the eyes' width that a face's chance grows with
 # The range that a closure is drawn from reaches past the most, so half of the eyes get that.
 _CLOSURES, _MOST_CLOSED = (0.45, 1.5), 0.95
-_BOTH_EYES_CHANCE = 0.85
+_BOTH_EYES_CHANCE = 0.5  # without as many winks, a network learns that the lids move together
+_IRIS_HIDDEN_FROM = 0.6  # a closure
+_FULL_BLINK = 0.8  # about the most that FaceLandmarker gives for `eyeBlink`
 
 
 def blinking(faces: Faces, count: int, rng: np.random.Generator) -> Faces:
-    """Copies of faces whose eyes are in plain view. Most close both, some half or only one."""
+    """Copies of faces whose eyes are in plain view. They close one or both, some only half."""
     made = faces.take(_choose(faces, count, rng))
     made = made._replace(images=[image.copy() for image in made.images])
     downwards = made.projection.axes[:, :, 1]  # a millimetre down the head, in the image
     for i, (image, down) in enumerate(zip(made.images, downwards, strict=True)):
         points, closure = made.contour_points[i], min(rng.uniform(*_CLOSURES), _MOST_CLOSED)
-        for eye in EYES if rng.random() < _BOTH_EYES_CHANCE else [EYES[rng.integers(2)]]:
+        for side in (0, 1) if rng.random() < _BOTH_EYES_CHANCE else [rng.integers(2)]:
+            eye = EYES[side]
             lower_lid(image, points[eye.upper], points[eye.lower], closure)
             moves = closure * (points[eye.lower] - points[eye.upper])
             points[eye.upper] += moves
             made.shapes[i, eye.upper, 1] += moves @ down / (down @ down)
+            blink = made.blendshapes[i, eye.blink]
+            made.blendshapes[i, eye.blink] = np.maximum(blink, _FULL_BLINK * closure)
+            made.blendshapes[i, eye.wide] *= 1 - closure
+            if closure > _IRIS_HIDDEN_FROM:
+                made.irises[i, side] = np.nan
     return made
 
 
@@ -57,11 +71,11 @@ def _choose(faces: Faces, count: int, rng: np.random.Generator) -> np.ndarray:
     spans = [points[:, eye.upper[-1]] - points[:, eye.upper[0]] for eye in EYES]
     widths = np.linalg.norm(spans, axis=2).min(axis=0)
     is_labelled = np.isfinite(points[:, _EYE_POINTS]).all(axis=(1, 2))
-    is_covered = (faces.covered[:, _EYE_POINTS] == 1).any(axis=1)
+    is_covered = (faces.covered[:, _EYE_POINTS] > 0.5).any(axis=1)
     is_plain = (widths > _MIN_EYE_WIDTH) & (np.abs(faces.projection.yaw) < _MAX_YAW)
     usable = np.flatnonzero(is_labelled & ~is_covered & is_plain)
     chances = widths[usable] ** _WIDTH_PREFERENCE
-    return rng.choice(usable, count, replace=False, p=chances / chances.sum())
+    return rng.choice(usable, count, p=chances / chances.sum())
 
 
 def lower_lid(image: Pixels, upper: Floats, lower: Floats, closure: float) -> None:

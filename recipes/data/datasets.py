@@ -1,5 +1,6 @@
 """Read the public sets of faces: AFLW and 300-W with their labels, and FairFace."""
 
+import re
 import zipfile
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +19,10 @@ AFLW_EARS = [12, 16]
 AFLW_FROM_68 = FROM_68[len(AFLW)]
 UNKNOWN, TURNED, COVERED, SEEN = -1, 0, 1, 2
 """The states that MERL-RAV gives a point."""
-FAIRFACE_SIDE = 112
+FAIRFACE_SIDE = 144
 """The pixels that FairFace's photos are reduced to."""
+FAIRFACE_BOX = FAIRFACE_SIDE * np.array([0.14, 0.21, 0.86, 0.93])
+"""Where such a photo has its face."""
 
 _AFLW_PIXELS_PER_MM = 85 / 135  # a face's side in its crops, and on the mean head
 _MAX_DISAGREEMENT = 7.0  # mm between a face's two labellings, beyond which the 68 are misplaced
@@ -89,9 +92,16 @@ def _disagreements(points68: Floats, points21: Floats) -> Floats:
     return np.ma.median(np.ma.masked_invalid(distances), axis=1).filled(0) / _AFLW_PIXELS_PER_MM
 
 
-def fairface_paths(folder: Path) -> list[Path]:
-    """Its training photos: of every origin and age, and many of them dark, small or blurred."""
-    return sorted((folder / "train").glob("*.jpg"))
+def fairface_paths(folder: Path, part: str = "train") -> list[Path]:
+    """Its photos: of every origin and age, and many of them dark, small or blurred."""
+    return sorted((folder / part).glob("*.jpg"))
+
+
+def london_photos(path: Path) -> list[Pixels]:
+    """All views of the people with an even number. The others are left for measuring."""
+    archive = zipfile.ZipFile(path)
+    names = [name for name in archive.namelist() if re.search(r"/\d\d[02468]_", name)]
+    return [read_zipped(archive, name) for name in names]
 
 
 def read_fairface(path: Path) -> Pixels:

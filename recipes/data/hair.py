@@ -9,7 +9,7 @@ from PIL import Image
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.mesh import Part
 from pifa.geometry.scheme import built_in_indices
-from pifa.training.data.augment import random_patch
+from pifa.training.data.patches import random_patch
 from recipes.data.meshes import Piece, grid_triangles
 
 # The shell is a grid of vertices, whose columns go round the head from its back.

@@ -4,7 +4,6 @@ Lengths are millimetres in the shape model's frame. The ranges were set by eye.
 """
 
 import io
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,12 +14,13 @@ from pifa.arrays import Flags, Floats, Integers, Pixels
 from pifa.compiled import kernel
 from pifa.geometry.contour import sliding_points
 from pifa.geometry.pose import rotation_from_angles
+from pifa.geometry.scheme import built_in_indices
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import FaceState, Projection
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
 from pifa.scans.render import rasterize
-from pifa.training.data.augment import random_patch
 from pifa.training.data.faces import Faces
+from pifa.training.data.patches import random_patch
 from recipes.data.glasses import glasses
 from recipes.data.hair import hair, hair_texture
 from recipes.data.meshes import Piece, coloured, ramp
@@ -45,6 +45,7 @@ _CONTRAST_BETA = 1.6, 2.4
 _BACKDROP_SIDES = [2, 8, 24, 84]  # pixels. A portrait's background is often out of focus
 _JPEG_CHANCE, _JPEG_QUALITIES = 0.5, (45, 95)
 _BURIED = 11  # a point that is so far behind what is seen there is hidden
+_LID_MIDDLES = [built_in_indices(f"{side}_eye_*er_*er") for side in ("right", "left")]
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Studio:
     model: ShapeModel
     head: WholeHead
     backdrops: list[Pixels]
-    size: int = 112
+    size: int = 128
     """A picture's side in pixels."""
 
     @cached_property
@@ -67,31 +68,22 @@ class Studio:
         seen = model.basis[:, : model.landmarks, :2].reshape(model.modes, -1) / _PHOTO_NOISE
         return np.linalg.inv(np.eye(model.modes) + seen @ seen.T)
 
-    def turned(
-        self,
-        faces: Faces,
-        full_photo: Callable[[int], Pixels],
-        views: int,
-        rng: np.random.Generator,
-    ) -> Faces:
-        """`views` pictures of each face. `full_photo` reads one of `faces.photos` at full size."""
+    def turned(self, faces: Faces, views: int, rng: np.random.Generator) -> Faces:
+        """`views` pictures of each face, whose image must be square."""
         rendered = []
         for i, coefficients in enumerate(self.model.coefficients_of(faces.shapes)):
-            photo, projection = full_photo(faces.photos[i]), faces.projection[i]
-            in_photo = _resized(projection, len(photo) / len(faces.images[i]))
+            source = faces.take([i])
             vertices = self.head.vertices(coefficients)
-            colours = colours_from(photo, in_photo, vertices, self.head, rng)
-            # What the shape model misses of the labels, as of lids and lips, turns with the head.
-            residuals = faces.contour_points[i] - projection.project(faces.shapes[i])
-            residuals = residuals @ np.linalg.pinv(projection.axes).T
-            rendered += [self._view(coefficients, colours, residuals, rng) for _ in range(views)]
+            colours = colours_from(faces.images[i], faces.projection[i], vertices, self.head, rng)
+            rendered += [self._view(source, coefficients, colours, rng) for _ in range(views)]
         return Faces.concatenate(rendered)._replace(photos=faces.photos.repeat(views))
 
     def _view(
-        self, coefficients: Floats, colours: Floats, residuals: Floats, rng: np.random.Generator
+        self, source: Faces, coefficients: Floats, colours: Floats, rng: np.random.Generator
     ) -> Faces:
-        """One picture of a variant of this head, in a random pose."""
-        coefficients, colours = self._varied(coefficients, colours, rng)
+        """One picture of a variant of this one face's head, in a random pose."""
+        opens_mouth = rng.random() < _OPEN_MOUTH_CHANCE
+        coefficients, colours = self._varied(coefficients, colours, opens_mouth, rng)
         shape, drawn_size = self.model.shapes(coefficients), round(_OVERSAMPLING * self.size)
         yaw = rng.choice([-1, 1]) * _MAX_YAW * rng.random() ** _YAW_EXPONENT
         camera = _camera(shape, yaw, drawn_size, rng)
@@ -106,23 +98,31 @@ class Studio:
         covered = np.where(turned, np.nan, canvas.hides(shape))
 
         state = FaceState.stack([_resized(camera, self.size / drawn_size).with_shape(coefficients)])
-        on_jaw = sliding_points(self.model.paths)[:, None]
-        contour = state.contour_points(self.model) + np.where(on_jaw, 0, residuals @ state.axes.mT)
         image = _photographed(canvas.image, self.size, rng)
         face = Faces.unlabelled([image], state.projection, shape[None], self.model.landmarks)
+        # What the shape model misses of the labels, as of lids and lips, turns with the head.
+        into_view = (state.axes @ np.linalg.pinv(source.projection.axes)).mT
+        residuals = (source.contour_points - source.points) @ into_view
+        on_jaw = sliding_points(self.model.paths)[:, None]
+        # An iris lies about as deep as the middles of its lids.
+        from_lids = (source.irises - source.points[:, _LID_MIDDLES].mean(axis=2)) @ into_view
         return face._replace(
-            contour_points=contour, turned=turned[None].astype(float), covered=covered[None]
+            contour_points=state.contour_points(self.model) + np.where(on_jaw, 0, residuals),
+            turned=turned[None].astype(float),
+            covered=covered[None],
+            irises=face.points[:, _LID_MIDDLES].mean(axis=2) + from_lids,
+            blendshapes=face.blendshapes if opens_mouth else source.blendshapes,
         )
 
     def _varied(
-        self, coefficients: Floats, colours: Floats, rng: np.random.Generator
+        self, coefficients: Floats, colours: Floats, opens_mouth: bool, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Another shape that would look the same from the front, sometimes with an open mouth."""
+        """Another shape that would look the same from the front, but for the mouth."""
         in_depth, in_all = rng.standard_normal((2, len(coefficients)))
         coefficients = coefficients + _DEPTH_CHANGE * self._unseen_part @ in_depth
         coefficients += _SHAPE_CHANGE * in_all
         colours = colours.astype(np.float32)
-        if rng.random() < _OPEN_MOUTH_CHANCE:
+        if opens_mouth:
             coefficients += rng.uniform(*_OPENINGS) * self.head.jaw_drop
             colours[MOUTH] *= rng.uniform(*_MOUTH_BRIGHTNESS)
         return coefficients, colours

@@ -1,120 +1,127 @@
 """Whole photos with their faces marked, which the detector learns from, and non-faces from them."""
 
-import zipfile
-from collections.abc import Iterator, Sequence
+import io
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from pifa.arrays import Floats, Pixels, Rows
-from pifa.geometry.windows import box_centres, box_sides, make_windows, tight_boxes
-from pifa.readers.images import read_image
-from pifa.training.data.augment import crop_of
-from pifa.training.data.blobs import Blob
+from pifa.arrays import Flags, Floats, Pixels, Rows
+from pifa.detection.detector import Detector
+from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
+from pifa.imaging.picture import Picture
 from pifa.training.data.cutting import non_face_tile
-from pifa.training.data.faces import Faces
-from recipes.data.datasets import read_zipped
+from pifa.training.data.patches import crop_of
+from recipes.data.blobs import Blob
 
-# Each source of photos, and one in how many of them is used.
-_ARCHIVES = {"scenes/train.zip": 1, "london/images.zip": 3}
-_FOLDERS = {
-    "imagen/imagen": 1,
-    "Face-alignement/afw/afw": 1,
-    "Face-alignement/helen/trainset": 1,
-    "deepl18_project/MTFL/lfw_5590": 5,
-    "deepl18_project/MTFL/net_7876": 3,
-}
 HELD_OUT_FOLDER = "houses/"
 """The part of `scenes/train.zip` that false faces are counted on, and that is never learned."""
 
+_JPEG_QUALITY = 95
+# A box is no mistake if it shows a face even roughly: with its centre within this share of the
+# larger one's side, and with a side that is within this range of the face's.
+_ON_FACE_WITHIN, _MIN_RATIO, _MAX_RATIO = 0.6, 0.45, 3
 # The back of a head needs a face of so many pixels, with so many of its sides above its centre.
 _SMALLEST_HEAD, _ROOM_FOR_HAIR = 60, 1.1
-_HEAD_TILE = 120  # pixels
+_TILE = 96  # pixels at most
 
 
 @dataclass(frozen=True)
 class Squares:
-    """The squares round n faces' landmarks, in pixels. Indexing picks faces."""
+    """The squares round n faces' landmarks, each at its face's roll. Indexing picks faces."""
 
     centres: Floats
-    """(n,2)"""
+    """(n,2) pixels."""
     sides: Floats
     yaws: Floats
-    """Degrees."""
+    """Degrees, or NaN."""
+    rolls: Floats
+    """Degrees, or NaN."""
+
+    @staticmethod
+    def upright(centres: Floats, sides: Floats) -> "Squares":
+        """Of faces whose angles are not known."""
+        return Squares(centres, sides, *np.full((2, len(sides)), np.nan))
 
     @staticmethod
     def none() -> "Squares":
-        return Squares(np.empty((0, 2)), np.empty(0), np.empty(0))
-
-    @staticmethod
-    def one(centre: Floats, side: float, yaw: float = 0.0) -> "Squares":
-        return Squares(np.array([centre]), np.array([side]), np.array([yaw]))
+        return Squares.upright(np.empty((0, 2)), np.empty(0))
 
     @staticmethod
     def concatenate(parts: Sequence["Squares"]) -> "Squares":
-        return Squares(
-            centres=np.concatenate([part.centres for part in parts]),
-            sides=np.concatenate([part.sides for part in parts]),
-            yaws=np.concatenate([part.yaws for part in parts]),
-        )
+        names = Squares.__dataclass_fields__
+        return Squares(**{n: np.concatenate([vars(part)[n] for part in parts]) for n in names})
+
+    @property
+    def boxes(self) -> Floats:
+        return square_boxes(self.centres, self.sides)
+
+    def holds(self, boxes: Floats) -> Flags:
+        """Which of (m,4) boxes show any of these faces, even roughly."""
+        apart = np.abs(box_centres(boxes)[:, None] - self.centres).max(axis=2)
+        ratios = box_sides(boxes)[:, None] / self.sides
+        is_near = apart < _ON_FACE_WITHIN * self.sides * np.maximum(ratios, 1)
+        return (is_near & (ratios > _MIN_RATIO) & (ratios < _MAX_RATIO)).any(axis=1)
 
     def __len__(self) -> int:
         return len(self.sides)
 
     def __getitem__(self, faces: Rows) -> "Squares":
-        return Squares(self.centres[faces], self.sides[faces], self.yaws[faces])
+        return Squares(**{name: field[faces] for name, field in vars(self).items()})
 
 
 class Scene(NamedTuple):
-    image: Pixels
+    jpeg: bytes
+    """The photo. Ten thousand of them would not fit the memory as pixels."""
     faces: Squares
     doubtful: Squares
     """Possible faces. A detector is neither taught to find them, nor to pass them over."""
+    weight: float = 1.0
+    """How often it is drawn, beside others."""
+
+    @staticmethod
+    def of(image: Pixels, faces: Squares, doubtful: Squares) -> "Scene":
+        Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)
+        return Scene(file.getvalue(), faces, doubtful)
+
+    def decode(self) -> Pixels:
+        return np.asarray(Image.open(io.BytesIO(self.jpeg)))
 
 
 class Mistake(NamedTuple):
-    """Where an earlier detector saw a face that is not there."""
+    """Where a detector saw a face that is not there."""
 
     scene: int
     centre: Floats
     side: float
+    tile: Pixels
+    """A non-face for the aligner."""
 
 
-def scene_photos(data: Path, photos: Path) -> Iterator[tuple[str, Pixels]]:
-    """The file name and the pixels of each photo that `default`'s detector learns from."""
-    for path, step in _ARCHIVES.items():
-        archive = zipfile.ZipFile(data / path)
-        for name in archive.namelist()[::step]:
-            if name.endswith(".webp") and not name.startswith(HELD_OUT_FOLDER):
-                yield Path(name).name, read_zipped(archive, name)
-    for folder, step in _FOLDERS.items():
-        for file in sorted((photos / folder).glob("*.jpg"))[::step]:
-            yield file.name, read_image(file).rgb
+def reduced(image: Pixels, longest: int) -> Pixels:
+    """With no side of more than `longest` pixels."""
+    picture = Image.fromarray(image)
+    picture.thumbnail((longest, longest))
+    return np.asarray(picture)
 
 
-def portraits_of(faces: Faces) -> list[Scene]:
-    """Each face's small image, as a scene of that one face."""
-    boxes = tight_boxes(faces.points)
-    squares = Squares(box_centres(boxes), box_sides(boxes), faces.projection.yaw)
-    return [
-        Scene(image, squares[i : i + 1], Squares.none()) for i, image in enumerate(faces.images)
-    ]
-
-
-def mistake_tiles(scenes: list[Scene], mistakes: list[Mistake], largest: int) -> list[Pixels]:
-    """A non-face tile round each mistake, of no more than `largest` pixels a side."""
-    return [
-        non_face_tile(scenes[mistake.scene].image, mistake.centre, mistake.side, largest)
-        for mistake in mistakes
-    ]
+def find_mistakes(detector: Detector, scenes: list[Scene], min_face: float) -> list[Mistake]:
+    """The detector's boxes that are on no face, not even a doubtful one."""
+    mistakes = []
+    for i, scene in enumerate(scenes):
+        boxes = detector(Picture.of(image := scene.decode()), min_face).boxes
+        boxes = boxes[~Squares.concatenate([scene.faces, scene.doubtful]).holds(boxes)]
+        for centre, side in zip(box_centres(boxes), box_sides(boxes), strict=True):
+            mistakes.append(Mistake(i, centre, side, non_face_tile(image, centre, side, _TILE)))
+    return mistakes
 
 
 def backs_of_heads(scenes: list[Scene], count: int, rng: np.random.Generator) -> list[Pixels]:
     """Non-face tiles: real heads and shoulders, with their hair spread over the face."""
     heads = [
-        (scene.image, centre, side)
+        (scene, centre, side)
         for scene in scenes
         for centre, side in zip(scene.faces.centres, scene.faces.sides, strict=True)
         if _SMALLEST_HEAD < side < centre[1] / _ROOM_FOR_HAIR
@@ -122,9 +129,9 @@ def backs_of_heads(scenes: list[Scene], count: int, rng: np.random.Generator) ->
     return [_back_of_head(*heads[i], rng) for i in rng.integers(len(heads), size=count)]
 
 
-def _back_of_head(image: Pixels, centre: Floats, side: float, rng: np.random.Generator) -> Pixels:
+def _back_of_head(scene: Scene, centre: Floats, side: float, rng: np.random.Generator) -> Pixels:
     """The ranges here were set by eye, in sides of the face and then of the tile."""
-    tile = non_face_tile(image, centre, side, _HEAD_TILE)
+    tile = non_face_tile(image := scene.decode(), centre, side, _TILE)
     crown = centre + side * np.array([rng.uniform(-0.25, 0.25), -rng.uniform(0.9, 1.05)])
     (on_hair,) = make_windows(crown[None], side * rng.uniform(0.25, 0.5, 1), rng.uniform(0, 360))
     over_face = Blob(

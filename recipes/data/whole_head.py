@@ -3,6 +3,7 @@
 Lengths are millimetres in the shape model's frame. The ranges of the ramps were set by eye.
 """
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,6 @@ from pifa.geometry.mesh import Mesh
 from pifa.geometry.scheme import BUILT_IN_COUNT, STEADY_POINTS, built_in_indices
 from pifa.geometry.shape_model import ShapeModel, superimpose
 from pifa.geometry.state import Projection
-from pifa.training.data.augment import FULL_TURN
 from pifa.training.data.symmetry import MIRROR
 from recipes.data.facekit import SKIN_TRIANGLES, SKIN_VERTICES, FaceKit
 from recipes.data.meshes import coloured, grid_triangles, ramp
@@ -183,7 +183,7 @@ def colours_from(
 def _blotches(vertices: Floats, rng: np.random.Generator) -> Floats:
     """(V,) factors near 1, from a few random waves and grain, so that no skin is flat."""
     phases = vertices @ rng.normal(0, _BLOTCH_FREQUENCY, (3, _BLOTCHES))
-    waves = np.sin(phases + rng.uniform(0, FULL_TURN, _BLOTCHES))
+    waves = np.sin(phases + rng.uniform(0, math.tau, _BLOTCHES))
     return (
         1 + waves @ rng.normal(0, _BLOTCH_STRENGTH, _BLOTCHES) + rng.normal(0, _GRAIN, len(waves))
     )

@@ -14,9 +14,10 @@ from pifa.geometry.fitting import fit_faces
 from pifa.geometry.scheme import Scheme
 from pifa.geometry.state import FaceState
 from pifa.geometry.windows import tight_boxes, window_axes
+from pifa.training.data.guessing import guess
 from recipes.data.datasets import Marks, read_marks
 from recipes.labels.fitted import FittedSet, calibrated_labelling, fitted_set
-from recipes.labels.self_taught import guess
+from recipes.labels.mixing import mixed
 
 # In millimetres. A guess's points err together, so each counts for less than it is worth alone.
 _GUESS_NOISE, _GUESS_NOISE_ON_JAW = 6.0, 9.0
@@ -31,7 +32,10 @@ def relabelled_faces(data: Path, guide: Cascade, scheme: Scheme) -> FittedSet:
     state = fit_faces(labelling, marks.points).state
     boxes = tight_boxes(state.points(model))
     boxes = np.where(np.isnan(boxes), _ANY_BOX, boxes)
-    guessed = guess(guide, marks.images, boxes, scheme.mirror).faces
+    guessed = guess(guide, marks.images, boxes).faces
+    twins = guessed.mirror_images(scheme.mirror)
+    twins = guess(guide, twins.images, twins.boxes).faces
+    guessed = mixed(guessed, twins.mirror_images(scheme.mirror), share=0.5)
 
     gap = _convention_gap(marks, state, guessed.contour_points, scheme.mirror)
     from_aflw = ~marks.from_300w

@@ -15,12 +15,12 @@ from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.training.asm.views import train_asm
 from pifa.training.checkpoints import checkpoint_files
-from pifa.training.data.augment import crop_of, random_patch
-from pifa.training.data.blobs import Blob
 from pifa.training.data.cutting import non_face_tile
 from pifa.training.data.faces import Faces
+from pifa.training.data.patches import crop_of, random_patch
 from pifa.training.data.training_set import PlacedScheme, TrainingSet
 from pifa.training.features.presets import train_features
+from recipes.data.blobs import Blob
 from recipes.data.datasets import AFLW_SIDE, read_zipped
 from recipes.data.scenes import HELD_OUT_FOLDER
 from recipes.labels.fitted import labelled_faces

@@ -1,24 +1,32 @@
-"""The shipped networks that differ from those of `pifa train`."""
+"""The shipped networks, and how each is trained. The steps are those of an effort of 1."""
 
-from pifa.training.networks.cascade import COARSE, FINE, STEM
-from pifa.training.networks.convnet import Conv
+from pifa.training.networks import cascade
+from pifa.training.networks.cascade import STEM
+from pifa.training.networks.convnet import Conv, Taps
+from pifa.training.networks.layer_batches import View
+from pifa.training.networks.loop import Schedule
 
-SMALL_DETECTOR = STEM, Conv(48, stride=2), Conv(48), Conv(48), Conv(48)
-LARGE_DETECTOR = (
-    STEM, Conv(32), Conv(64, stride=2), Conv(64), Conv(64), Conv(64), Conv(64, kernel=1, padding=0),
-)  # fmt: skip
-
-LARGE_COARSE = COARSE._replace(
-    convs=(STEM, Conv(64, stride=2), Conv(64), Conv(96, stride=2), Conv(160, padding=0))
+COARSE = cascade.COARSE._replace(
+    convs=(STEM, Conv(64, stride=2), Conv(64), Conv(96, stride=2), Conv(160, padding=0)),
+    harshness=1.0,
 )
-# A fine layer that starts from the coarse one's estimates has their errors, so less is added.
-SMALL_FINE = FINE._replace(shift=0.015, scale=0.03, roll=3)
-OPEN_FINE = FINE._replace(shift=0.02, scale=0.035, roll=3)
-LARGE_FINE = SMALL_FINE._replace(
+FINE = cascade.FINE._replace(
+    view=View(size=80, zoom=1.2, shift=0.022, scale=0.04, roll=4.2),
     convs=(
         STEM, Conv(32), Conv(64, stride=2), Conv(64), Conv(128, stride=2), Conv(128), Conv(128),
         Conv(160, stride=2), Conv(384, padding=0), Conv(384, kernel=1, padding=0),
     ),
-    size=80,
-    zoom=1.2,
+    taps=Taps(shallow=1, deep=3, branch=64),
 )  # fmt: skip
+CLOSE_UP_SIZE = 128
+DETECTOR = (
+    STEM, Conv(32), Conv(64, stride=2), Conv(64), Conv(64), Conv(64), Conv(64, kernel=1, padding=0),
+)  # fmt: skip
+
+SCHEDULES = {
+    "teacher": Schedule(10_000, batch=256, rate=0.0003),
+    "coarse": Schedule(4_000, batch=192, rate=0.0012, weight_decay=0.04),
+    "fine": Schedule(11_500, batch=160, rate=0.0014, weight_decay=0.04),
+    "close_up": Schedule(4_500, batch=64, rate=0.002, weight_decay=0.03),
+    "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),
+}

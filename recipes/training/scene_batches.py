@@ -4,213 +4,174 @@ In a crop, positions count from its corner, so the centre of its first pixel is 
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from pifa.arrays import Floats, Pixels
-from pifa.detection.detector import ALL_OUTPUTS, STRIDE, TYPICAL_SIDE
-from pifa.geometry.windows import into_windows, make_windows
 from pifa.imaging.contrast import GREY
-from pifa.outputs import DEGREES_PER_YAW
-from pifa.training.data import augment, occluders
-from pifa.training.data.blobs import Blob
-from recipes.data.scenes import Mistake, Scene, Squares
+from pifa.training.networks import lighting
+from pifa.training.networks.device import constant, floats
+from pifa.training.networks.dice import FULL_TURN, Dice
+from pifa.training.networks.windows import Windows
+from recipes.data.scenes import Mistake
+from recipes.training.portraits import Portraits
+from recipes.training.scene_table import NOWHERE, Marks, SceneTable, Spots
 
-_SIZE = 96  # a crop's side in pixels
-_CELLS = _SIZE // STRIDE
-# A level of the pyramid must find the faces of these sides in pixels. That is more than its octave,
-# so that no size falls between two levels.
-_SMALLEST, _LARGEST = 13.5, 42.0
-_BACKGROUND_FROM = 64.0  # a larger face counts as background, so that its parts are never found
-# Cells within the first of these distances of a face's centre must find it. Within the second they
-# are not judged. Each is in sides of the face, and at least so many pixels.
-_FOUND_WITHIN, _MIN_FOUND_WITHIN = 0.2, 0.6 * STRIDE
-_UNJUDGED_WITHIN, _MIN_UNJUDGED_WITHIN = 0.45, STRIDE
+SIZE = 128
+"""A crop's side in pixels."""
+SIDES = 13.5, 42.0
+"""A level of the pyramid must find the faces of these sides in pixels.
 
-# Where a crop is cut: round an earlier mistake, anywhere, or else round a face.
-_MISTAKE_CHANCE, _ANYWHERE_CHANCE = 0.25, 0.15
-_ANYWHERE_CENTRES, _MIN_ANYWHERE_SCALE = (0.15, 0.85), 0.9  # in shares of the photo, and of a crop
-_MAX_FOCUS_OFFSET, _MIN_FOCUS_SCALE = 0.45, 0.6  # in crops. More enlargement would only blur
-_ROLL_CHANCE, _ROLL = 0.4, 20  # degrees, as a standard deviation
-# Beyond the photo there is grey, as the detector pads, or black, or else the edge repeated.
-_GREY_BEYOND_CHANCE, _BLACK_BEYOND_CHANCE = 0.55, 0.3
-_BLUR_CHANCE, _BLURS = 0.15, (1.2, 2)  # faces in a crowd are often out of focus
-_DARK_CHANCE, _DARKNESS = 0.15, (0.08, 0.6)  # unlike the aligner's crops, these keep their exposure
+That is more than its octave, so that no size falls between two levels.
+"""
 
-_MAX_PASTED = 3
-_FACE_CHANCE = 0.75  # the other pasted patches have no face, so that a seam is no sign of one
-_COVER_CHANCE = 0.25
-_STEEP_CHANCE, _STEEP_ROLL, _USUAL_ROLL = 0.25, 65, 10  # degrees: a limit, and a deviation
-_SPOTS_TRIED, _EDGE_MARGIN = 8, 4
-_ELBOW_ROOM = 0.65  # of a pasted face's side, from its centre to any other face's edge
-_PATCH_HALF_SIDE, _FEATHERS = 0.54, (0.1, 0.3)
-_SCENES_TRIED = 20  # for one without a face
+# Where crops are cut: at earlier mistakes, at faces, or else anywhere.
+_AT_MISTAKES, _AT_FACES = 0.22, 0.45
+_ANYWHERE, _LEAST_STEP, _SMALLEST_VIEW = (0.1, 0.9), 0.7, 50  # the last is a whole photo's pixels
+_OFF_CENTRE, _ZOOM_ERROR, _SQUEEZE = (-0.35, 0.35), 0.06, 0.03
+_KEPT_WITHIN_CHANCE = 0.75  # of a crop to be moved into its photo
+_GREY_BEYOND_CHANCE = 0.7  # as the detector pads. Otherwise it is black there
+_NEAREST_MARKS, _TOO_SMALL_TO_MATTER = 24, 7  # the second is in pixels
+# Rolls are mostly small, often tilted, and sometimes any. Deviations are in radians.
+_TILT_CHANCE, _TILT = 0.25, 0.45
+_PHOTOS_ROLL, _PHOTOS_ANY_ROLL_CHANCE = 0.04, 0.08
+_PORTRAITS_ROLL, _PORTRAITS_ANY_ROLL_CHANCE = 0.15, 0.3
+_TILE = SIZE // 2  # each quarter of a crop may get a portrait
+_QUARTERS = (0, 0), (_TILE, 0), (0, _TILE), (_TILE, _TILE)
+_PASTED_SHARE, _MARGIN, _ELBOW_ROOM = 0.5, 0.72, 0.62  # the last two are in sides of the faces
+_BLURRED, _BLURS = 0.12, (1.1, 2.0)  # faces in a crowd are often out of focus
+_DARK_CHANCE, _DARKNESS = 0.12, (0.1, 0.6)  # unlike the aligner's crops, these keep their exposure
+_SPARE_MISTAKES = 4_000
 
 
 class SceneBatch(NamedTuple):
-    crops: Pixels
-    targets: Floats
-    """(n,rows,columns,C): each cell's wanted values. Its score is 1, 0, or NaN for either."""
+    crops: Tensor
+    """(n,3,SIZE,SIZE) from 0 to 1."""
+    marks: Marks
+    """In the crops."""
+    scenes: Tensor
+    windows: Windows
+    """In those scenes."""
 
 
-@dataclass
-class _Crop:
-    image: Pixels
-    faces: Squares
-    doubtful: Squares
-    taken: Squares
-    """All that must not be pasted over."""
-
-
-@dataclass(frozen=True)
 class SceneBatches:
-    scenes: list[Scene]
-    portraits: list[Scene]
-    """Tight pictures of one face each, to blend in."""
-    mistakes: list[Mistake]
-    chances: Floats | None = None
-    """How often each portrait is drawn. They sum to 1."""
+    def __init__(self, table: SceneTable, portraits: Portraits, mistakes: list[Mistake]) -> None:
+        self.table, self.portraits, device = table, portraits, table.marks.sides.device
+        found = Spots(
+            scenes=torch.tensor([mistake.scene for mistake in mistakes], device=device).long(),
+            centres=floats([mistake.centre for mistake in mistakes], device).reshape(-1, 2),
+            steps=floats([m.side / math.sqrt(math.prod(SIDES)) for m in mistakes], device),
+        )
+        self.mistakes = _joined(found, self._anywhere(_SPARE_MISTAKES, Dice(device, 0)))
 
-    def draw(self, count: int, rng: np.random.Generator) -> SceneBatch:
-        crops = np.empty((count, _SIZE, _SIZE, 3), np.uint8)
-        targets = np.empty((count, _CELLS, _CELLS, ALL_OUTPUTS.length), np.float32)
-        portraits = rng.choice(len(self.portraits), (count, _MAX_PASTED), p=self.chances)
-        for i in range(count):
-            crop = self._background(rng)
-            for portrait in portraits[i, : rng.integers(_MAX_PASTED + 1)]:
-                self._blend_in(crop, self.portraits[portrait], rng)
-            image, faces, doubtful = _photographed(crop.image, rng), crop.faces, crop.doubtful
-            if rng.random() < 0.5:
-                image, faces, doubtful = image[:, ::-1], _mirrored(faces), _mirrored(doubtful)
-            crops[i], targets[i] = image, _cell_targets(faces, doubtful)
-        return SceneBatch(crops, targets)
+    def draw(self, count: int, dice: Dice) -> SceneBatch:
+        at_mistakes, at_faces = round(_AT_MISTAKES * count), round(_AT_FACES * count)
+        again = dice.below(len(self.mistakes.scenes), at_mistakes)
+        spots = _joined(
+            Spots(*(field[again] for field in self.mistakes)),
+            self.table.at_faces(dice.log_uniform(SIDES, at_faces), dice),
+            self._anywhere(count - at_mistakes - at_faces, dice),
+        )
+        rolls = _rolls(count, _PHOTOS_ROLL, _PHOTOS_ANY_ROLL_CHANCE, dice)
+        is_mirrored = dice.happens(0.5, count)
+        windows = self._windows(spots, rolls, dice).mirrored(is_mirrored)
+        crops, is_outside = self.table.photos.crops(spots.scenes, windows, SIZE)
+        beyond = dice.happens(_GREY_BEYOND_CHANCE, count, 1, 1, 1) * (GREY / 255)
+        crops = beyond.where(is_outside, crops)
+        marks = self._marks(spots.scenes, windows, rolls, is_mirrored)
+        crops, marks = self._with_portraits(crops, marks, dice)
+        return SceneBatch(_photographed(crops, dice), marks, spots.scenes, windows)
 
-    def _background(self, rng: np.random.Generator) -> _Crop:
-        scene, focus = self._scene_and_focus(rng)
-        window, side = _random_window(scene.image, focus, rng)
-        image = augment.crop_of(scene.image, window, _SIZE)
-        if (chance := rng.random()) < _GREY_BEYOND_CHANCE + _BLACK_BEYOND_CHANCE:
-            height, width = scene.image.shape[:2]
-            filling = np.full_like(image, GREY if chance < _GREY_BEYOND_CHANCE else 0)
-            augment.fill_outside(image, window, height, width, filling)
+    def remember(self, batch: SceneBatch, crops: Tensor, places: Tensor, dice: Dice) -> None:
+        """Show these (n,2) places of some of a batch's crops again later, as mistakes."""
+        windows = Windows(*(part[crops] for part in batch.windows))
+        centres = windows.to_image(places[:, None] / SIZE - 0.5)[:, 0]
+        slots = dice.below(len(self.mistakes.scenes), len(crops))
+        new = Spots(batch.scenes[crops], centres, windows.sides / SIZE)
+        for field, values in zip(self.mistakes, new, strict=True):
+            field[slots] = values
 
-        def in_crop(squares: Squares) -> Squares:
-            centres = _in_crop(squares.centres, window, _SIZE)
-            return Squares(centres, squares.sides * (_SIZE / side), squares.yaws)
+    def _anywhere(self, count: int, dice: Dice) -> Spots:
+        sizes = self.table.photos.sizes[scenes := self.table.draw(count, dice)]
+        # Most of a search's cells are on its finest level, and so are most of these.
+        steps = (sizes.amin(1) / _SMALLEST_VIEW).clamp(min=1) ** dice.uniform(
+            (0, 1), count
+        ).square()
+        return Spots(scenes, sizes * dice.uniform(_ANYWHERE, count, 2), steps)
 
-        faces, doubtful = in_crop(scene.faces), in_crop(scene.doubtful)
-        return _Crop(image, faces, doubtful, Squares.concatenate([faces, doubtful, in_crop(focus)]))
+    def _windows(self, spots: Spots, rolls: Tensor, dice: Dice) -> Windows:
+        count, sizes = len(rolls), self.table.photos.sizes[spots.scenes]
+        sides = SIZE * spots.steps.clamp(min=_LEAST_STEP) * dice.normal(_ZOOM_ERROR, count).exp()
+        centres = spots.centres + sides[:, None] * dice.uniform(_OFF_CENTRE, count, 2)
+        margins = (sides[:, None] / 2).minimum(sizes / 2)
+        within = centres.clamp(margins, sizes - margins)
+        centres = within.where(dice.happens(_KEPT_WITHIN_CHANCE, count, 1), centres)
+        windows = Windows.square(centres, sides, rolls)
+        return windows._replace(axes=windows.axes * dice.normal(_SQUEEZE, count, 1, 2).exp())
 
-    def _scene_and_focus(self, rng: np.random.Generator) -> tuple[Scene, Squares]:
-        """A scene, and the one square in it that the crop must show, if any."""
-        scene, chance = self.scenes[rng.integers(len(self.scenes))], rng.random()
-        if chance < _MISTAKE_CHANCE and self.mistakes:
-            mistake = self.mistakes[rng.integers(len(self.mistakes))]
-            return self.scenes[mistake.scene], Squares.one(mistake.centre, mistake.side)
-        if chance > _MISTAKE_CHANCE + _ANYWHERE_CHANCE and len(scene.faces):
-            return scene, scene.faces[[rng.integers(len(scene.faces))]]
-        return scene, Squares.none()
+    def _marks(self, scenes: Tensor, windows: Windows, rolls: Tensor, is_mirrored: Tensor) -> Marks:
+        """The scenes' marks that matter most to the crops."""
+        marks, signs = Marks(*(f[scenes] for f in self.table.marks)), 1 - 2 * is_mirrored[:, None]
+        centres = SIZE * (windows.from_image(marks.centres) + 0.5)
+        sides = marks.sides * SIZE / windows.sides[:, None]
+        remoteness = (
+            (centres - SIZE / 2).abs().amax(2) - sides + SIZE * (sides < _TOO_SMALL_TO_MATTER)
+        )
+        nearest = remoteness.topk(_NEAREST_MARKS, largest=False).indices
+        fields = sides, signs * marks.yaws, signs * (marks.rolls - rolls[:, None]), marks.is_sure
+        return Marks(
+            centres.take_along_dim(nearest[..., None], 1), *(f.gather(1, nearest) for f in fields)
+        )
 
-    def _blend_in(self, crop: _Crop, portrait: Scene, rng: np.random.Generator) -> None:
-        """Paste the portrait, or a patch of its size without a face, if there is room."""
-        side = _log_uniform(_SMALLEST, _LARGEST, rng)
-        if (spot := _free_spot(crop.taken, side, rng)) is None:
-            return
-        is_face, is_steep = rng.random() < _FACE_CHANCE, rng.random() < _STEEP_CHANCE
-        roll = rng.uniform(-_STEEP_ROLL, _STEEP_ROLL) if is_steep else rng.normal(0, _USUAL_ROLL)
-        face, (height, width) = portrait.faces[0], portrait.image.shape[:2]
-        size = round(side * min(height, width) / face.sides)
-        middle = np.array([[width - 1, height - 1]]) / 2
-        (window,) = make_windows(middle, np.array([min(height, width)]), roll)
-        if is_face:
-            patch = augment.crop_of(portrait.image, window, size)
-            if rng.random() < _COVER_CHANCE:
-                occluders.cover(patch, None, [self._patch_without_face(size, rng)], rng)
-        else:
-            patch = self._patch_without_face(size, rng)
+    def _with_portraits(self, crops: Tensor, marks: Marks, dice: Dice) -> tuple[Tensor, Marks]:
+        """With a portrait in some of the crops' quarters, where there is room."""
+        quarters = crops.unflatten(3, (2, _TILE)).unflatten(2, (2, _TILE)).permute(0, 2, 4, 1, 3, 5)
+        some = dice.some(len(_QUARTERS) * len(crops), _PASTED_SHARE)
+        count, crop, quarter = len(some), some // len(_QUARTERS), some % len(_QUARTERS)
+        sides = dice.log_uniform(SIDES, count)
+        offsets = dice.uniform((-1, 1), count, 2) * (_TILE / 2 - _MARGIN * sides[:, None])
+        centres = constant(_QUARTERS, dice.device)[quarter] + _TILE / 2 + offsets
+        apart = (marks.centres[crop] - centres[:, None]).abs().amax(2)
+        is_free = (apart > _ELBOW_ROOM * (marks.sides[crop] + sides[:, None])).all(1)
+        rolls = _rolls(count, _PORTRAITS_ROLL, _PORTRAITS_ANY_ROLL_CHANCE, dice)
+        squares, at = (
+            Windows.square(offsets / _TILE, sides / _TILE, rolls),
+            (crop, quarter // 2, quarter % 2),
+        )
+        pasted = self.portraits.paste(quarters[at], squares, is_free, dice)
+        quarters[at] = pasted.tiles
 
-        (in_patch,) = _in_crop(face.centres[None], window, size)
-        left, top = corner = np.rint(spot - in_patch)
-        # The blob turns with the portrait, and so leaves out what lies beyond its edges.
-        blob = Blob(0, 0, _PATCH_HALF_SIDE, _PATCH_HALF_SIDE, -math.radians(roll))
-        blob.paste(crop.image, patch, rng.uniform(*_FEATHERS), int(left), int(top))
-        pasted = Squares.one(corner + in_patch, side, face.yaws)
-        crop.taken = Squares.concatenate([crop.taken, pasted])
-        if is_face:
-            crop.faces = Squares.concatenate([crop.faces, pasted])
+        def extended(old: Tensor, new: Tensor, filling: float) -> Tensor:
+            added = old.new_full((len(crops), len(_QUARTERS), *old.shape[2:]), filling)
+            added[crop, quarter] = new
+            return torch.cat([old, added], 1)
 
-    def _patch_without_face(self, size: int, rng: np.random.Generator) -> Pixels:
-        for scene in (self.scenes[i] for i in rng.integers(len(self.scenes), size=_SCENES_TRIED)):
-            if not (len(scene.faces) or len(scene.doubtful)):
-                return augment.random_patch([scene.image], size, rng)
-        return np.full((size, size, 3), GREY, np.uint8)
-
-
-def _random_window(photo: Pixels, focus: Squares, rng: np.random.Generator) -> tuple[Floats, float]:
-    """A window and its side. It shows the focus, if there is one, at a size that must be found."""
-    height, width = photo.shape[:2]
-    if len(focus):
-        scale = focus.sides[0] / _log_uniform(_SMALLEST, _LARGEST, rng)
-        side = _SIZE * max(scale, _MIN_FOCUS_SCALE)
-        centre = focus.centres[0] + rng.uniform(-_MAX_FOCUS_OFFSET, _MAX_FOCUS_OFFSET, 2) * side
-    else:
-        side = _SIZE * _log_uniform(_MIN_ANYWHERE_SCALE, max(min(height, width) / _SIZE, 1), rng)
-        centre = rng.uniform(*_ANYWHERE_CENTRES, 2) * (width, height)
-    roll = rng.normal(0, _ROLL) if rng.random() < _ROLL_CHANCE else 0.0
-    return make_windows(centre[None], np.array([side]), roll)[0], side
-
-
-def _in_crop(points: Floats, window: Floats, size: int) -> Floats:
-    """Where (n,2) points of a photo lie in a crop of this window."""
-    return size * (into_windows(points[None], window[None])[0] + 0.5)
-
-
-def _free_spot(taken: Squares, side: float, rng: np.random.Generator) -> Floats | None:
-    spots = rng.uniform(_EDGE_MARGIN, _SIZE - _EDGE_MARGIN, (_SPOTS_TRIED, 2))
-    to_edges = np.abs(spots[:, None] - taken.centres).max(axis=2) - taken.sides / 2
-    free = spots[(to_edges > _ELBOW_ROOM * side).all(axis=1)]
-    return free[0] if len(free) else None
+        return crops, Marks(
+            centres=extended(
+                marks.centres, centres.where(pasted.is_face[:, None], NOWHERE), NOWHERE
+            ),
+            sides=extended(marks.sides, sides, 1),
+            yaws=extended(marks.yaws, pasted.yaws, 0),
+            rolls=extended(marks.rolls, rolls, 0),
+            is_sure=extended(marks.is_sure, pasted.is_face, 0),
+        )
 
 
-def _photographed(image: Pixels, rng: np.random.Generator) -> Pixels:
-    """With another focus, exposure and light. The given image may be changed too."""
-    if rng.random() < _BLUR_CHANCE:
-        augment.coarsen(image, rng.uniform(*_BLURS))
-    if rng.random() < _DARK_CHANCE:
-        image = (image * np.float32(_log_uniform(*_DARKNESS, rng))).astype(np.uint8)
-    augment.relight(image, rng)
-    return image
+def _joined(*parts: Spots) -> Spots:
+    return Spots(*(torch.cat(fields) for fields in zip(*parts, strict=True)))
 
 
-def _mirrored(squares: Squares) -> Squares:
-    return Squares(squares.centres * (-1, 1) + (_SIZE, 0), squares.sides, -squares.yaws)
+def _rolls(count: int, usual: float, any_chance: float, dice: Dice) -> Tensor:
+    rolls = dice.normal(_TILT, count).where(
+        dice.happens(_TILT_CHANCE, count), dice.normal(usual, count)
+    )
+    return dice.uniform(FULL_TURN, count).where(dice.happens(any_chance, count), rolls)
 
 
-def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
-    return math.exp(rng.uniform(math.log(low), math.log(high)))
-
-
-def _cell_targets(faces: Squares, doubtful: Squares) -> Floats:
-    """(rows,columns,C), as in `SceneBatch`."""
-    middles = STRIDE * (np.arange(_CELLS) + 0.5)
-    cell_centres = np.dstack(np.meshgrid(middles, middles))
-    targets = np.zeros((_CELLS, _CELLS, ALL_OUTPUTS.length), np.float32)
-    scores = targets[..., int(ALL_OUTPUTS.columns["score"])]
-    squares = Squares.concatenate([doubtful, faces])
-    for i in np.flatnonzero(squares.sides < _BACKGROUND_FROM):
-        side, offsets = squares.sides[i], squares.centres[i] - cell_centres
-        apart = np.abs(offsets).max(axis=2)
-        is_near = apart < max(_UNJUDGED_WITHIN * side, _MIN_UNJUDGED_WITHIN)
-        scores[is_near & (scores != 1)] = np.nan
-        if i >= len(doubtful) and _SMALLEST <= side <= _LARGEST:
-            is_central = apart <= max(_FOUND_WITHIN * side, _MIN_FOUND_WITHIN)
-            values = {
-                "score": 1,
-                "offset": offsets[is_central] / STRIDE,
-                "log_side": math.log(side / TYPICAL_SIDE),
-                "yaw": squares.yaws[i] / DEGREES_PER_YAW,
-            }
-            targets[is_central] = ALL_OUTPUTS.join(values, (int(is_central.sum()),))
-    return targets
+def _photographed(crops: Tensor, dice: Dice) -> Tensor:
+    """With another focus, light and exposure, in eight bits."""
+    some, each = dice.some(len(crops), _BLURRED), (len(crops), 1, 1, 1)
+    crops[some] = lighting.coarsened(crops[some], dice.uniform(_BLURS, len(some)), dice)
+    exposures = dice.log_uniform(_DARKNESS, *each).where(dice.happens(_DARK_CHANCE, *each), 1)
+    return lighting.relit(crops, dice).mul_(255 * exposures).round_().div_(255)

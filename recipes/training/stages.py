@@ -2,18 +2,25 @@
 
 import argparse
 import logging
+import math
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
 from pifa import Model, evaluate
 from pifa.storage.files import replacing
+from pifa.training.networks.loop import Run
+from recipes.training.plans import SCHEDULES
+
+log = logging.getLogger("pifa.recipes")
+
+_WORTH_COMPILING = 500  # steps
 
 
 @dataclass
@@ -24,35 +31,51 @@ class Stages(ABC):
     photos: Path
     work: Path
     mediapipe: str | None = None
+    effort: float = 1.0
+    """Multiplies the steps that each network is trained for."""
+    anew: bool = False
+    """Whether the networks start at random, and not from the shipped ones."""
+
+    name: ClassVar[str]
 
     @abstractmethod
-    def model(self) -> Model:
-        """The finished model. Asking for it makes every stage that it needs."""
+    def models(self) -> dict[str, Model]:
+        """The finished models by name. Asking for them makes every stage that they need."""
 
-    def checkpoint(self, name: str) -> Path:
-        return self.work / f"{name}.pt"
+    def kept(self, file_name: str) -> Path:
+        """Where this recipe keeps a stage or a checkpoint."""
+        (folder := self.work / self.name).mkdir(parents=True, exist_ok=True)
+        return folder / file_name
+
+    def run(self, name: str) -> Run:
+        """Of the network that has this name in `SCHEDULES`."""
+        schedule = SCHEDULES[name]
+        steps = math.ceil(self.effort * schedule.steps)
+        schedule = schedule._replace(steps=steps, compiled=steps > _WORTH_COMPILING)
+        return Run(schedule, self.kept(f"{name}.checkpoint"))
 
     @classmethod
-    def main(cls, description: str | None, name: str) -> None:
-        """Run the recipe as a command, which writes `name`.pifa into the work folder."""
+    def main(cls, description: str | None) -> None:
+        """Run the recipe as a command, which writes its models into the work folder."""
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("data", type=Path, help="the labelled data sets")
         parser.add_argument("photos", type=Path, help="the further photos")
         parser.add_argument("work", type=Path, help="where stages and checkpoints are kept")
-        parser.add_argument("--mediapipe", metavar="PYTHON", help="for open: one with MediaPipe")
+        parser.add_argument("--mediapipe", metavar="PYTHON", help="a Python that has MediaPipe")
+        parser.add_argument("--effort", type=float, default=1, help="multiplies the training steps")
+        parser.add_argument("--anew", action="store_true", help="start from random weights")
         parser.add_argument("--only", nargs="+", help="make these stages, on one core")
-        arguments = parser.parse_args()
+        settings = vars(parser.parse_args())
+        only, recipe = settings.pop("only"), cls(**settings)
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("pifa").setLevel(logging.DEBUG)
-
-        recipe = cls(arguments.data, arguments.photos, arguments.work, arguments.mediapipe)
-        recipe.work.mkdir(parents=True, exist_ok=True)
-        if arguments.only:
+        if only:
             torch.set_num_threads(1)
-            for stage_name in arguments.only:
+            for stage_name in only:
                 getattr(recipe, stage_name)
         else:
-            with_figures(recipe.model(), recipe.data).save(recipe.work / f"{name}.pifa")
+            for name, model in recipe.models().items():
+                with_figures(model, recipe.data).save(recipe.work / f"{name}.pifa")
 
 
 def stage(make: Callable[[Any], Any]) -> cached_property:
@@ -60,9 +83,10 @@ def stage(make: Callable[[Any], Any]) -> cached_property:
 
     @wraps(make)
     def kept(recipe: Stages) -> Any:
-        path = recipe.work / f"{make.__name__}.pkl"
+        path = recipe.kept(f"{make.__name__}.pkl")
         if not path.exists():
             made = pickle.dumps(make(recipe))
+            log.debug("made the stage %s of %s", make.__name__, recipe.name)
             with replacing(path) as partial:
                 partial.write_bytes(made)
         return pickle.loads(path.read_bytes())

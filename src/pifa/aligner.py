@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Pixels
 from pifa.asm.asm import Asm
+from pifa.detection.detector import MIN_SCORE
 from pifa.duplicates import distinct, without_parts
 from pifa.errors import OptionError
 from pifa.face import Face
@@ -35,6 +36,8 @@ class Aligner:
         threads: How many threads one call may use.
         color: The channel order of arrays. OpenCV's is "bgr".
         min_face: The smallest face to search for, in pixels from forehead to chin.
+        min_score: The least `Face.score` of a face that a search reports. Lower finds more faces,
+            and more that are none.
         detector: A detector to use in place of the model's: any callable from an RGB array to
             (n,4) boxes. Each of its boxes gives a face.
         view_selection: For an `asm` model, what chooses the view: the 3D model or, as the paper's
@@ -55,6 +58,7 @@ class Aligner:
         *,
         color: Literal["rgb", "bgr"] = "rgb",
         min_face: float = 40,
+        min_score: float = MIN_SCORE,
         detector: Callable[[Pixels], ArrayLike] | None = None,
         view_selection: Literal["3d", "2d"] = "3d",
     ) -> None:
@@ -71,6 +75,7 @@ class Aligner:
             raise OptionError(
                 f"min_face must be {SMALLEST_MIN_FACE} pixels or more, not {min_face!r}"
             )
+        self.min_score = checked_min_score(min_score)
         if detector is not None and not callable(detector):
             raise OptionError(f"detector must be a callable, not {type(detector).__name__}")
         self.model = (
@@ -113,5 +118,12 @@ class Aligner:
             boxes = self.detector(np.array(picture.rgb, order="C"))
             # OpenCV's detectors give None when they find no face.
             return from_boxes(self.model, picture, read_boxes([] if boxes is None else boxes))
-        candidates = self.model.detector(picture, self.min_face)
-        return without_parts(distinct(from_candidates(self.model, picture, candidates)))
+        candidates = self.model.detector(picture, self.min_face, self.min_score)
+        found = from_candidates(self.model, picture, candidates, self.min_score)
+        return without_parts(distinct(found))
+
+
+def checked_min_score(min_score: float) -> float:
+    if not isinstance(min_score, int | float | np.number) or not 0 <= min_score <= 1:
+        raise OptionError(f"min_score must be from 0 to 1, not {min_score!r}")
+    return float(min_score)

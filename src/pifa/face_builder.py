@@ -14,7 +14,7 @@ from pifa.geometry.pose import angles_from_rotation, project
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel, synthesize
 from pifa.geometry.state import FaceState
-from pifa.geometry.visibility import turned_logits
+from pifa.geometry.visibility import turned_logits, with_unbroken_jaw
 from pifa.geometry.windows import extent
 from pifa.imaging.picture import Picture
 from pifa.model import Model
@@ -160,6 +160,7 @@ def _face_arrays(
     project(scale, seen_along, translation, on_outline, contour[:landmarks])
 
     visibility, self_occluded = np.empty(tracked), np.empty(tracked, np.bool_)
+    hidden = with_unbroken_jaw(turned[index])
     for i in range(tracked):
         if i < landmarks:
             for axis in range(2):
@@ -171,8 +172,8 @@ def _face_arrays(
         else:
             contour[i, 0], contour[i, 1], covered_odds = points[i, 0], points[i, 1], 0.0
         inside = -0.5 <= points[i, 0] <= width - 0.5 and -0.5 <= points[i, 1] <= height - 0.5
-        visibility[i] = inside / ((1 + math.exp(turned[index, i])) * (1 + covered_odds))
-        self_occluded[i] = turned[index, i] > 0
+        visibility[i] = inside / ((1 + math.exp(hidden[i])) * (1 + covered_odds))
+        self_occluded[i] = hidden[i] > 0
 
     points_3d, shape = _lift(points, head, scale, rotation, landmarks)
     box = np.empty(4)

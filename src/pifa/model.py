@@ -95,9 +95,7 @@ class Model:
         core = self.core
         if isinstance(core, Cascade):
             layers = tuple(
-                replace(layer, network=layer.network.with_threads(threads))
-                if isinstance(layer, NetworkRegressor)
-                else layer
+                layer.with_threads(threads) if isinstance(layer, NetworkRegressor) else layer
                 for layer in core.regressors
             )
             core = replace(core, regressors=layers)

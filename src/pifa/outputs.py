@@ -15,6 +15,7 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers
 from pifa.compiled import inlined, kernel
+from pifa.geometry.blendshapes import BLENDSHAPE_MIRROR, BLENDSHAPES
 
 Array = TypeVar("Array", bound=Any)  # NumPy's or PyTorch's
 
@@ -48,6 +49,8 @@ class Output:
     """What an untrained network gives, before decoding: a number, or a tuple that broadcasts."""
     spread: float = 1.0
     """How far the values vary. Training divides by it, so that all outputs learn equally fast."""
+    twins: Integers | None = None
+    """If its first axis has a left and a right but is not `LANDMARKS`: each entry's twin."""
 
     def of_landmarks(self, values: Array, landmarks: Integers) -> Array:
         """Values of this shape for those landmarks, if it has that axis. Others may lead."""
@@ -55,6 +58,13 @@ class Output:
             return values
         picked: Array = values.take(landmarks, self.shape.index(LANDMARKS) - len(self.shape))
         return picked
+
+    def mirrored(self, values: Floats, landmark_twins: Integers) -> Floats:
+        """What (n,...) decoded details become in an image that is mirrored about x = 0."""
+        values = self.of_landmarks(values, landmark_twins)
+        if self.twins is not None:
+            values = values.take(self.twins, 1)
+        return values * (-1.0, 1.0) if self.shape[-1:] == (XY,) else values
 
 
 LAYER_OUTPUTS = {
@@ -73,6 +83,11 @@ LAYER_OUTPUTS = {
     # of the kind PROBABILITY, as the second look and the tracker average them as log odds.
     "turned": Output((LANDMARKS,), typical=-2, spread=2),
     "covered": Output((LANDMARKS,), typical=-2, spread=1),
+    # The way to the centre of the subject's right and left iris, from the mean of that eye's
+    # built-in points as the shape model puts them.
+    "irises": Output((2, XY), Kind.VECTOR, spread=0.01, twins=np.array([1, 0])),
+    # The log odds of each of `BLENDSHAPES`.
+    "blendshapes": Output((len(BLENDSHAPES),), typical=-3, spread=1.5, twins=BLENDSHAPE_MIRROR),
 }
 POSE = "axes", "translation"
 STATE_AND_SCORE = *POSE, "score", "coefficients"
@@ -88,6 +103,8 @@ DETECTOR_OUTPUTS = {
     "log_side": Output((), spread=0.3),
     # The rest are hints at how to start aligning the face. The yaw is in right angles.
     "yaw": Output((), spread=0.5),
+    # The cosine and the sine of the roll. The less sure the detector is, the shorter this is.
+    "roll": Output((2,), typical=(0.8, 0), spread=0.4),
 }
 BOX_AND_SCORE = "score", "offset", "log_side"
 """The outputs that every detector gives. All others are hints."""

@@ -1,22 +1,38 @@
 """Run a model's method on a picture, and keep each face with the alignment that it came from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+import numpy as np
 
 from pifa.alignment import Alignment
 from pifa.arrays import Floats
+from pifa.cascade.cascade import Cascade
+from pifa.detection.calibration import Evidence
 from pifa.detection.detector import Candidates
 from pifa.face import Face
 from pifa.face_builder import build_faces, with_usual_details
+from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.state import FaceState
 from pifa.imaging.picture import Picture
 from pifa.model import Model
+from pifa.outputs import DEGREES_PER_YAW
 
 _BATCH = 16  # faces for each pass: their activations still fit the processor's cache
+_REFUSED, _SURELY_TURNED = 0.5, 0.9  # an aligner's scores
+_ALIGNED = 0.25  # below this score, an aligner's points are further off than the detector's box
+_GIVEN_UP = 0.02  # the score that counts for a candidate that the aligner gave up
+_UNSEEN = 2.0  # the log odds that a point of a face that could not be aligned is covered
+_QUARTER_TURNS = np.array([(0.0, 1.0), (-1.0, 0.0), (0.0, -1.0)])  # as the detector's hints
 
 
 @dataclass(eq=False, slots=True)
 class Sighting:
-    """A face, and the alignment behind it, which the tracker goes on from."""
+    """A face, and the alignment behind it, which the tracker goes on from.
+
+    After a search, the face's score is the calibrated one. The alignment's stays the aligner's own,
+    and is 0 for a face that could not be aligned.
+    """
 
     face: Face
     _batch: Alignment
@@ -34,21 +50,61 @@ def from_boxes(model: Model, picture: Picture, boxes: Floats) -> list[Sighting]:
     for first in range(0, len(boxes), _BATCH):
         alignment = model.core.align(picture, boxes[first : first + _BATCH])
         sightings += _sightings(model, picture, alignment)
+    for i, sighting in enumerate(sightings):
+        # A box does not tell its face's roll. Models that know of rolls refuse a face that they
+        # read the wrong way up.
+        if sighting.face.score < _REFUSED and "roll" in model.detector.outputs:
+            sightings[i] = _turned_sighting(model, picture, boxes[i]) or sighting
     return sightings
 
 
-def from_candidates(model: Model, picture: Picture, candidates: Candidates) -> list[Sighting]:
-    """Those of the detector's candidates that turn out to be faces, in order."""
+def _turned_sighting(model: Model, picture: Picture, box: Floats) -> Sighting | None:
+    """The face in the box, if there surely is one that lies sideways or upside down."""
+    count = len(_QUARTER_TURNS)
+    candidates = Candidates(np.tile(box, (count, 1)), np.ones(count), {"roll": _QUARTER_TURNS})
+    alignment, _ = model.core.align_candidates(picture, candidates)
+    sure = [s for s in _sightings(model, picture, alignment) if s.face.score > _SURELY_TURNED]
+    return max(sure, key=lambda sighting: sighting.face.score, default=None)
+
+
+def from_candidates(
+    model: Model, picture: Picture, candidates: Candidates, min_score: float
+) -> list[Sighting]:
+    """Those of the detector's candidates that score enough to be faces, in order."""
     confirmed = []
+    for i, (evidence, sighting) in enumerate(examined(model, picture, candidates)):
+        if (score := model.detector.calibration.score(evidence)) >= min_score:
+            sighting = sighting or _unaligned(model, picture, candidates[i : i + 1])
+            sighting.face.score = score
+            if sighting.face.built_in:
+                sighting.face.built_in.score = score
+            confirmed.append(sighting)
+    return confirmed
+
+
+def examined(
+    model: Model, picture: Picture, candidates: Candidates
+) -> Iterator[tuple[Evidence, Sighting | None]]:
+    """What speaks for each candidate, and its face if that could be aligned."""
     for first in range(0, len(candidates), _BATCH):
         batch = candidates[first : first + _BATCH]
         alignment, kept = model.core.align_candidates(picture, batch)
-        for i, sighting in zip(kept, _sightings(model, picture, alignment), strict=True):
-            left, _, right, _ = batch.boxes[i].tolist()
-            room = picture.area / (right - left) ** 2
-            if model.detector.confirms(batch.scores[i], sighting.face.score, room):
-                confirmed.append(sighting)
-    return confirmed
+        aligned = dict(zip(kept, _sightings(model, picture, alignment), strict=True))
+        for i, (box, score) in enumerate(zip(batch.boxes.tolist(), batch.scores, strict=True)):
+            sighting, side = aligned.get(i), box[2] - box[0]
+            quality = sighting.face.score if sighting else 0.0
+            evidence = Evidence.of(score, max(quality, _GIVEN_UP), picture.area / side**2)
+            yield evidence, sighting if quality >= _ALIGNED else None
+
+
+def _unaligned(model: Model, picture: Picture, candidate: Candidates) -> Sighting:
+    """The mean face in one candidate's box, for a face that is too small or hidden to align."""
+    shapes, boxes, rolls = model.shape_model, candidate.boxes, candidate.rolls
+    (yaw,) = DEGREES_PER_YAW * candidate.hints.get("yaw", np.zeros(1)).clip(-1, 1)
+    rotation = rotation_from_angles(yaw, 0.0, 0.0 if rolls is None else rolls[0])
+    state = Cascade(shapes, (), rotation).start(boxes).state
+    details = {"covered": np.full((1, shapes.landmarks), _UNSEEN)}
+    return _sightings(model, picture, Alignment(state, np.zeros(1), details))[0]
 
 
 def followed(model: Model, picture: Picture, state: FaceState) -> list[Sighting]:

@@ -1,8 +1,6 @@
-from functools import partial
-
 import numpy as np
 
-from pifa.detection.detector import Detector
+from pifa.detection.calibration import Calibration, Evidence
 from pifa.detection.overlap import find_leaders, merge_overlaps
 from pifa.face import view_name
 from pifa.imaging.picture import Picture
@@ -16,11 +14,11 @@ def test_the_best_candidate_has_the_faces_box_and_view(aligner, astronaut):
 
 
 def test_a_weak_candidate_needs_a_sure_aligner():
-    confirms = Detector(None, 0.25, least_odds=7).confirms
-    is_confirmed = partial(confirms, room=10)
-    assert not confirms(0.9, 0.6, room=10_000)
-    assert is_confirmed(0.9, 0.6) and is_confirmed(0.3, 0.99) and is_confirmed(1.0, 1.0)
-    assert not is_confirmed(0.3, 0.9) and not is_confirmed(1.0, 0.4)
+    def score(detector, aligner, room=10):
+        return Calibration().score(Evidence.of(detector, aligner, room))
+
+    assert min(score(0.9, 0.6), score(0.3, 0.99), score(1.0, 1.0)) > 0.5
+    assert max(score(0.3, 0.9), score(0.9, 0.6, room=10_000), score(0.0, 0.0)) < 0.5
 
 
 def test_overlapping_answers_are_averaged_by_score():

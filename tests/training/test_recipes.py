@@ -2,22 +2,28 @@
 
 import importlib
 import pkgutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import recipes
-from pifa.detection.detector import ALL_OUTPUTS, STRIDE, Detector
+from pifa.detection.detector import STRIDE, Detector
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
+from pifa.training.data.guessing import guess
 from pifa.training.networks.convnet import Conv
-from pifa.training.networks.loop import Schedule
-from recipes.data.scenes import Scene, Squares
-from recipes.training.detector import find_mistakes, train_detector
-from recipes.training.scene_batches import SceneBatches
+from pifa.training.networks.dice import Dice
+from pifa.training.networks.face_table import Examples
+from pifa.training.networks.loop import Run, Schedule
+from recipes.data.scenes import Scene, Squares, find_mistakes
+from recipes.training.detector import cell_centres, cell_targets, train_detector
+from recipes.training.portraits import Portraits
+from recipes.training.scene_batches import SIZE, SceneBatches
+from recipes.training.scene_table import SceneTable
 from recipes.training.stages import Stages, stage
 
+CPU = torch.device("cpu")
 MODULES = [module.name for module in pkgutil.walk_packages(recipes.__path__, "recipes.")]
 
 
@@ -30,41 +36,61 @@ def test_a_stage_is_made_once_and_then_read_from_the_work_folder(tmp_path):
     made = []
 
     class Recipe(Stages):
+        name = "toy"
+
         @stage
         def answer(self):
             made.append(1)
             return [42]
 
-        def model(self):
+        def models(self):
             return self.answer
 
-    assert [Recipe(tmp_path, tmp_path, tmp_path).model() for _ in range(2)] == [[42], [42]]
+    assert [Recipe(tmp_path, tmp_path, tmp_path).models() for _ in range(2)] == [[42], [42]]
     assert made == [1]
 
 
-def test_a_detectors_targets_point_at_the_face(rng):
-    rows, columns = np.indices((300, 300))
-    spot = np.dstack([255 * (np.hypot(columns - 140, rows - 170) < 12)] * 3).astype(np.uint8)
-    scene = Scene(spot, Squares.one((140.0, 170.0), 60.0), Squares.none())
-    portrait = Scene(spot[130:210, 100:180].copy(), Squares.one((40.0, 40.0), 60.0), Squares.none())
-    batch = SceneBatches([scene], [portrait], []).draw(40, rng)
-    targets = ALL_OUTPUTS.split(batch.targets)
-    crop, row, column = np.nonzero(targets["score"] == 1)
-    centres = STRIDE * (np.column_stack([column, row]) + 0.5 + targets["offset"][crop, row, column])
-    x, y = centres.astype(int).clip(0, batch.crops.shape[1] - 1).T
-    green = batch.crops[..., 1]
-    is_on_spot = green[crop, y, x] > np.median(green, axis=(1, 2))[crop]
-    assert len(crop) > 40 and is_on_spot.mean() > 0.8
+@pytest.fixture
+def face(aligner, portrait):
+    return guess(aligner.model.cascade, [portrait], aligner(portrait)[0].box[None]).faces
 
 
-def test_a_detector_overfits_a_tiny_set(aligner, portrait, faceless_photos):
-    box, none = aligner(portrait)[0].box, Squares.none()
-    face = Squares.one(box_centres(box), box_sides(box))
-    scenes = [Scene(portrait, face, none), Scene(faceless_photos[0], none, none)]
-    in_crop = replace(face, centres=face.centres - (130, 110))
-    head = Scene(portrait[110:380, 130:400].copy(), in_crop, none)
+def batches_of(face, shape_model, empty_photo):
+    """Of the face's photo and an empty one, with that face blended in."""
+    square = Squares(box_centres(face.boxes), box_sides(face.boxes), np.zeros(1), np.zeros(1))
+    none = Squares.none()
+    scenes = [Scene.of(face.images[0], square, none), Scene.of(empty_photo, none, none)]
+    portraits = Portraits(Examples(face, None, [empty_photo[:96, :96]]), shape_model, count=1)
+    return SceneBatches(SceneTable(scenes, CPU), portraits, mistakes=[])
+
+
+def test_a_detectors_targets_point_at_the_face_and_tell_its_roll(face, shape_model):
+    """The face is white above its middle, and all else is black."""
+    (x, y), side = box_centres(face.boxes[0]).astype(int), int(box_sides(face.boxes[0]))
+    black = np.zeros_like(face.images[0])
+    marked = black.copy()
+    marked[y - side // 2 : y, x - side // 2 : x + side // 2] = 255
+    batch = batches_of(face._replace(images=[marked]), shape_model, black).draw(60, Dice(CPU, 0))
+    cells = cell_centres(CPU)
+    targets = cell_targets(batch.marks, cells)
+    crop, cell = targets.is_face.nonzero().unbind(1)
+    wanted = {name: values[crop, cell] for name, values in targets.values.items()}
+    upwards = wanted["roll"].flip(1) * torch.tensor([1, -1]) * 6 * wanted["log_side"].exp()[:, None]
+
+    def brightness(shifts):
+        places = cells[cell] + STRIDE * wanted["offset"] + shifts
+        columns, rows = places.long().clamp(0, SIZE - 1).unbind(1)
+        return batch.crops[crop, :, rows, columns].sum(1)
+
+    is_right = brightness(upwards) > 2 * brightness(-upwards)
+    is_turned = wanted["roll"][:, 0] < 0.5
+    assert is_right.float().mean() > 0.8 and is_right[is_turned].float().mean() > 0.8
+
+
+def test_a_detector_overfits_a_tiny_set(face, shape_model, portrait, faceless_photos):
+    batches = batches_of(face, shape_model, faceless_photos[0])
     convs = Conv(16, 4, 4, 0), Conv(24, stride=2), Conv(24)
-    network = train_detector(SceneBatches(scenes, [head], []), convs, Schedule(250, 8, rate=0.01))
-    found = Detector(network, 0.3)(Picture.of(portrait), min_face=80)
-    np.testing.assert_allclose(found.boxes[0], box, atol=45)
-    assert find_mistakes(Detector(network, 0.3), [Scene(portrait, none, none)], min_face=80)
+    detector = Detector(train_detector(batches, convs, Run(Schedule(200, 6, rate=0.01))), 0.3)
+    found = detector(Picture.of(portrait), min_face=80)
+    np.testing.assert_allclose(found.boxes[0], face.boxes[0], atol=45)
+    assert find_mistakes(detector, [Scene.of(portrait, Squares.none(), Squares.none())], 80)

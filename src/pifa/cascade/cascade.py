@@ -65,7 +65,8 @@ class Cascade:
         self, picture: Picture, candidates: Candidates
     ) -> tuple[Alignment, list[int]]:
         """The faces of the candidates that no layer finds hopeless, and which those are."""
-        return self._run(self.regressors, picture, self.start(candidates.boxes), _HOPELESS_SCORE)
+        start = self.start(candidates.boxes, candidates.rolls)
+        return self._run(self.regressors, picture, start, _HOPELESS_SCORE)
 
     def follow(self, picture: Picture, state: FaceState) -> Alignment:
         """The faces that an earlier frame of a video left in this state."""

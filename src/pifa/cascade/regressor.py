@@ -18,6 +18,7 @@ from pifa.imaging.picture import Picture
 class Estimate:
     """A regressor's input: the state so far, and what follows from it. Indexing picks faces."""
 
+    model: ShapeModel
     state: FaceState
     points: Floats
     """(n,T,2): the tracked points in the image, the paper's U (Eq. 7)."""
@@ -36,10 +37,10 @@ class Estimate:
         scale, rotation, points, facing = _settle(
             axes, translation, coefficients, model.mean, model.basis, model.normals
         )
-        return cls(FaceState(scale, rotation, translation, coefficients), points, facing)
+        return cls(model, FaceState(scale, rotation, translation, coefficients), points, facing)
 
     def __getitem__(self, faces: Rows) -> "Estimate":
-        return Estimate(self.state[faces], self.points[faces], self.facing[faces])
+        return Estimate(self.model, self.state[faces], self.points[faces], self.facing[faces])
 
 
 @dataclass(eq=False, slots=True)

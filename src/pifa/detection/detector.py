@@ -1,13 +1,14 @@
 """A small convolutional network, slid over an image pyramid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels, Rows
 from pifa.compiled import kernel
+from pifa.detection.calibration import Calibration, log_odds
 from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, SIDE, X, Y, merge_overlaps
 from pifa.errors import OptionError
 from pifa.geometry.windows import square_boxes
@@ -27,9 +28,12 @@ SIDE_PER_FACE = 0.8
 """The landmarks' box, which starts at the brows, over the height from forehead to chin."""
 ALL_OUTPUTS = Outputs(DETECTOR_OUTPUTS, DETECTOR_OUTPUTS)
 """What a newly trained detector gives."""
+MIN_SCORE = 0.5
+"""The usual least score of a face that a search reports."""
 
 _FEWEST_CELLS = 5  # along each side of a level: about as much as one cell looks at
-_USUAL_ROOM = 300  # how many times a small face fits into an ordinary photo
+_UPRIGHT_WITHIN = 25  # degrees. An aligner copes with so much, and the hint is no more exact
+_LOWEST_THRESHOLD = 0.03  # below it, most of an image's cells would be candidates
 
 
 @dataclass(eq=False, slots=True)
@@ -43,6 +47,15 @@ class Candidates:
     hints: dict[str, Floats]
     """The further outputs of `outputs.DETECTOR_OUTPUTS` that the detector gives, as (n,...)."""
 
+    @property
+    def rolls(self) -> Floats | None:
+        """(n,) degrees to start aligning from, or None if all the faces may start upright."""
+        # On so few numbers, plain Python is many times as fast as NumPy.
+        hints = self.hints["roll"].tolist() if "roll" in self.hints else []
+        rolls = [math.degrees(math.atan2(sine, cosine)) for cosine, sine in hints]
+        rolls = [roll if abs(roll) > _UPRIGHT_WITHIN else 0.0 for roll in rolls]
+        return np.array(rolls) if any(rolls) else None
+
     def __len__(self) -> int:
         return len(self.scores)
 
@@ -53,23 +66,23 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Detector:
-    """Finds candidates for faces, and decides which are real once they have been aligned."""
+    """Finds candidates for faces, and scores them once they have been aligned."""
 
     network: Network
     threshold: float
-    """The least score of a candidate. It is low, because the aligner checks each one again."""
-    least_odds: float = 7.0
-    """What `confirms` asks of the detector's and the aligner's scores together."""
-    least_score: float = 0.5
-    """What it asks of the aligner's score alone. Both are chosen for the model's aligner."""
+    """A candidate's least score at `MIN_SCORE`. It is low, as the aligner checks each one again."""
+    calibration: Calibration = field(default_factory=Calibration)
+    """It is fitted to the model's aligner."""
     outputs: Outputs = ALL_OUTPUTS
 
-    def __call__(self, picture: Picture, min_face: float) -> Candidates:
-        """The candidates of `min_face` pixels and more."""
+    def __call__(
+        self, picture: Picture, min_face: float, min_score: float = MIN_SCORE
+    ) -> Candidates:
+        """The candidates of `min_face` pixels and more that may reach `min_score`."""
         scale = SMALLEST_SIDE / (SIDE_PER_FACE * min_face)
         if picture.area * scale**2 > MAX_PIXELS:
             raise OptionError(f"min_face {min_face:g} would enlarge it past {MAX_PIXELS:,} pixels")
-        least_logit, columns = math.log(self.threshold / (1 - self.threshold)), self.outputs.columns
+        least_logit, columns = self._least_logit(min_score), self.outputs.columns
         score, offset, log_side = int(columns["score"]), columns["offset"], int(columns["log_side"])
         tables: list[Floats] = [np.empty((0, FURTHER_COLUMNS + self.outputs.length))]
         for level, level_scale in octaves(picture, scale, until=2 * SMALLEST_SIDE):
@@ -84,24 +97,20 @@ class Detector:
             hints={name: values[:, columns[name]] for name in columns if name not in BOX_AND_SCORE},
         )
 
-    def confirms(self, detector_score: float, aligner_score: float, room: float) -> bool:
-        """Whether a candidate is a face. `room` is the image's area over the candidate's."""
-        # The detector's odds, squared, times the aligner's odds must reach a bar. The bar rises
-        # with the room for mistakes, or every large photo would hold a small false face.
-        bar = self.least_odds * max(room / _USUAL_ROOM, 1) ** 2
-        belief = detector_score**2 * aligner_score
-        doubt = (1 - detector_score) ** 2 * (1 - aligner_score)
-        return aligner_score >= self.least_score and belief >= bar * doubt
+    def _least_logit(self, min_score: float) -> float:
+        """Under `MIN_SCORE`, the threshold falls by as much as the bar that it must lead to."""
+        lowering = min(log_odds(min_score) - log_odds(MIN_SCORE), 0) / self.calibration.detector
+        lowest = log_odds(min(self.threshold, _LOWEST_THRESHOLD))
+        return max(log_odds(self.threshold) + lowering, lowest)
 
     def for_new_aligner(self, threshold: float) -> "Detector":
-        """The same network, with the strict default bars that suit an aligner of unknown scores."""
+        """The same network, with the strict calibration that suits an aligner of unknown scores."""
         return Detector(self.network, threshold, outputs=self.outputs)
 
     def to_card(self) -> dict[str, Any]:
         return {
             "threshold": self.threshold,
-            "least_odds": self.least_odds,
-            "least_score": self.least_score,
+            "calibration": self.calibration._asdict(),
             "outputs": self.outputs.to_card(),
         }
 
@@ -112,10 +121,12 @@ class Detector:
         if not all(name in outputs for name in BOX_AND_SCORE):
             raise ValueError("the detector does not give a box and a score")
         network.check(_FEWEST_CELLS * STRIDE, (_FEWEST_CELLS, _FEWEST_CELLS, outputs.length))
-        numbers = {name: float(value) for name, value in entry.items() if name != "outputs"}
-        if not 0 < (threshold := numbers["threshold"]) < 1:
+        if not 0 < (threshold := float(entry["threshold"])) < 1:
             raise ValueError(f"the detector's threshold, {threshold}, is not between 0 and 1")
-        return cls(network, outputs=outputs, **numbers)
+        calibration = Calibration(*(float(entry["calibration"][n]) for n in Calibration._fields))
+        if not (np.isfinite(calibration).all() and calibration.detector > 0):
+            raise ValueError("the detector's calibration is out of range")
+        return cls(network, threshold, calibration, outputs)
 
 
 @kernel

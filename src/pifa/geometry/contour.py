@@ -15,7 +15,7 @@ from pifa.geometry.shape_model import synthesize
 
 # Points within this many millimetres of the outermost one share its weight, so that the contour
 # point moves smoothly as the head turns.
-_SOFTNESS = 0.7
+SOFTNESS = 0.7
 
 
 @kernel
@@ -44,7 +44,7 @@ def outline_weights(rotation: Floats, shape: Floats, paths: Integers) -> Floats:
         if not sliding[i]:
             weights[i, 0] = 1.0
             continue
-        outward = math.copysign(1 / (_SOFTNESS * math.hypot(x, z)), shape[paths[i, 0], 0])
+        outward = math.copysign(1 / (SOFTNESS * math.hypot(x, z)), shape[paths[i, 0], 0])
         furthest, total = -math.inf, 0.0
         for step in range(paths.shape[1]):
             point = paths[i, step]

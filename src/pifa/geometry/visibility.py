@@ -1,10 +1,12 @@
 """Which points the head hides: by their normals (PIFA, Eq. 10), and behind the face's profile."""
 
+import math
+
 import numpy as np
 
 from pifa.arrays import Floats
 from pifa.compiled import kernel
-from pifa.geometry.scheme import built_in_indices
+from pifa.geometry.scheme import BUILT_IN_COUNT, built_in_indices
 from pifa.geometry.shape_model import built_in_part
 
 HIDDEN_BELOW = -0.2
@@ -18,6 +20,7 @@ _PROFILE = built_in_indices(
 _ON_PROFILE = 4.0  # mm from the middle: such a point is part of the profile, and not behind it
 _PROFILE_MARGIN = 5.0  # mm: the nose is wide, so a ray that passes this close in front is blocked
 _MM_PER_LOGIT = 3.0
+_JAW_POINTS = 17  # the first of the built-in points, from one ear to the other
 _TINY = 1e-9  # keeps two profile points of the same height from dividing by zero
 
 
@@ -60,3 +63,26 @@ def turned_logits(head: Floats, rotation: Floats, normals: Floats) -> Floats:
         if is_above_chin:
             logits[i] = max(logits[i], (z - profile_z + _PROFILE_MARGIN) / _MM_PER_LOGIT)
     return logits
+
+
+@kernel
+def with_unbroken_jaw(logits: Floats) -> Floats:
+    """(T,) log odds of "turned away", changed so that the jaw's hidden part is one stretch.
+
+    A head hides one side of its jaw, but each point is judged alone, and those near the outline
+    fall either way. The stretch is the one whose log odds have the largest sum.
+    """
+    first = len(logits) - BUILT_IN_COUNT
+    start, total, best_start, best_end, best_total = first, 0.0, first, first, 0.0
+    for i in range(first, first + _JAW_POINTS):
+        if total <= 0:
+            start, total = i, 0.0
+        total += logits[i]
+        if total > best_total:
+            best_start, best_end, best_total = start, i + 1, total
+    mended = np.empty(len(logits))
+    for i in range(len(logits)):
+        mended[i] = logits[i]
+        if first <= i < first + _JAW_POINTS:
+            mended[i] = math.copysign(logits[i], 1.0 if best_start <= i < best_end else -1.0)
+    return mended

@@ -8,16 +8,19 @@ from pifa.arrays import Pixels
 from pifa.compiled import kernel
 
 GREY = 128
-_DEVIATION = 44.0  # about three of them fit on either side of grey
-_MARGIN_PARTS = 5  # a fifth of the crop on each side is mostly background
-_VARIANCE_FLOOR = 25.0  # keeps a flat crop's noise from being blown up
+DEVIATION = 44.0
+"""About three of them fit on either side of grey."""
+MARGIN_PARTS = 5
+"""A fifth of the crop on each side is mostly background."""
+VARIANCE_FLOOR = 25.0
+"""Keeps a flat crop's noise from being blown up."""
 
 
 @kernel
 def standardize(crops: Pixels) -> None:
     """Give the middle of each (n,S,S,3) crop, where the face is, a fixed mean and deviation."""
     size = crops.shape[1]
-    margin = size // _MARGIN_PARTS
+    margin = size // MARGIN_PARTS
     count = 3 * (size - 2 * margin) ** 2
     for i in range(len(crops)):
         flat = crops[i].reshape(-1)
@@ -28,7 +31,7 @@ def standardize(crops: Pixels) -> None:
                 total += np.int32(flat[at])
                 squares += np.int32(flat[at]) * np.int32(flat[at])
         mean = total / count
-        gain = _DEVIATION / math.sqrt(squares / count - mean * mean + _VARIANCE_FLOOR)
+        gain = DEVIATION / math.sqrt(squares / count - mean * mean + VARIANCE_FLOOR)
         factor, offset = np.float32(gain), np.float32(GREY + 0.5 - gain * mean)
         for at in range(len(flat)):
             flat[at] = min(max(np.int32(flat[at] * factor + offset), np.int32(0)), np.int32(255))

@@ -4,6 +4,7 @@ A migration describes files that already exist, so it spells out their layout, a
 that a later version may change.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,14 +13,26 @@ from numpy.typing import NDArray
 from pifa.storage.graphs import output_channels
 
 _NEVER = 1e9  # format 1's reach of a layer that takes no second look
+_USUAL_BAR, _LOWEST_BAR = 7.0, 1e-9
 
 
 def from_format_1(
     card: dict[str, Any], arrays: Mapping[str, NDArray[Any]], graphs: Mapping[str, bytes]
 ) -> None:
     """List the outputs of each layer and of the detector, in place. Format 1 had fixed ones."""
-    if "detector" in card:
-        card["detector"]["outputs"] = _listed(score=1, offset=2, log_side=1, yaw=1)
+    if detector := card.get("detector"):
+        card["detector"] = {
+            "threshold": detector["threshold"],
+            # Format 1 had a bar for the detector's odds, squared, times the aligner's. The bar
+            # rose with the square of the room. These weights give a half just on that bar.
+            "calibration": {
+                "bias": -math.log(max(detector.get("least_odds", _USUAL_BAR), _LOWEST_BAR)),
+                "detector": 2.0,
+                "aligner": 1.0,
+                "room": -2.0,
+            },
+            "outputs": _listed(score=1, offset=2, log_side=1, yaw=1),
+        }
     for i, layer in enumerate(card.get("layers", [])):
         if network := layer.get("network"):
             landmarks, modes = len(arrays["paths"]), len(arrays["basis"])

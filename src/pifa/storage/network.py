@@ -1,4 +1,7 @@
-"""ONNX networks that take (n,H,W,3) uint8 pixels and give (n,h,w,C) float32 values."""
+"""ONNX networks that take (n,H,W,3) uint8 pixels.
+
+A network gives (n,h,w,C) float32 values, or two (n,h,w,C) uint8 feature maps, or both.
+"""
 
 import ctypes
 import os
@@ -14,6 +17,7 @@ from pifa.errors import ModelError
 from pifa.storage.graphs import check_graph
 
 INPUT, OUTPUT = "pixels", "values"
+MAPS = "shallow", "deep"
 
 # `import pifa` prevents all telemetry, unless ONNX Runtime was imported first. In that case this
 # still stops the events about models and runs.
@@ -25,7 +29,7 @@ class _Bound(NamedTuple):
 
     pixels: Pixels
     pixel_bytes: memoryview
-    values: Floats
+    outputs: list[np.ndarray]
     binding: Any
 
 
@@ -36,7 +40,9 @@ class Network:
         check_graph(graph)
         self.graph, self.threads = graph, threads
         self._open()
-        self._channels = tuple(self._session.get_outputs()[0].shape[3:])
+        stated = self._session.get_outputs()
+        self._names = [output.name for output in stated]
+        self._channels = [tuple(output.shape[3:]) for output in stated]
         if threads > 1:
             _THREADED.add(self)
 
@@ -58,41 +64,60 @@ class Network:
         self._per_thread = threading.local()
 
     def __call__(self, pixels: Pixels) -> Floats:
+        """The values alone."""
+        return self.run(pixels)[0]
+
+    def run(self, pixels: Pixels) -> list[np.ndarray]:
+        """All that it gives."""
         try:
-            values: Floats = self._session.run([OUTPUT], {INPUT: pixels})[0]
+            outputs: list[np.ndarray] = self._session.run(self._names, {INPUT: pixels})
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise ModelError(f"a network fails on {pixels.shape} pixels: {error}") from error
         # Kernels check no bounds, so values of any other shape must not reach them.
-        if (len(values), values.shape[3:]) != (len(pixels), self._channels) or not values.size:
-            raise ModelError(f"a network gives {values.shape} values for {pixels.shape} pixels")
-        return values
+        for given, channels in zip(outputs, self._channels, strict=True):
+            if (len(given), given.shape[3:]) != (len(pixels), channels) or not given.size:
+                raise ModelError(f"a network gives {given.shape} values for {pixels.shape} pixels")
+        return outputs
 
-    def run_bound(self, pixels: Pixels) -> Floats:
-        """The same as a call, but faster for small inputs whose shape recurs.
+    def run_bound(self, pixels: Pixels) -> list[np.ndarray]:
+        """The same as `run`, but faster for small inputs whose shape recurs.
 
         Each thread keeps buffers that are bound to the session, which spares a call's set-up.
-        The values are therefore valid only until the same thread calls this again.
+        The outputs are therefore valid only until the same thread calls this again.
         """
         bound: _Bound | None = getattr(self._per_thread, "bound", None)
         if bound is None or bound.pixels.shape != pixels.shape:
             bound = self._per_thread.bound = self._bind(pixels)
         bound.pixel_bytes[:] = pixels.data.cast("B")  # NumPy's copy would give up the GIL
         self._session.run_with_iobinding(bound.binding)
-        return bound.values
+        return bound.outputs
 
     def _bind(self, example: Pixels) -> _Bound:
-        pixels, values, binding = np.empty_like(example), self(example), self._session.io_binding()
+        pixels, outputs = np.empty_like(example), self.run(example)
+        binding = self._session.io_binding()
         binding.bind_input(INPUT, "cpu", 0, np.uint8, pixels.shape, pixels.ctypes.data)
-        binding.bind_output(OUTPUT, "cpu", 0, np.float32, values.shape, values.ctypes.data)
-        return _Bound(pixels, pixels.data.cast("B"), values, binding)
+        for name, array in zip(self._names, outputs, strict=True):
+            binding.bind_output(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        return _Bound(pixels, pixels.data.cast("B"), outputs, binding)
 
-    def check(self, size: int, shape: tuple[int, int, int]) -> None:
-        """Raise a ValueError unless a square image of that size gives finite values of a shape."""
-        # Calling `self` would raise a ModelError that does not name the model's file.
-        (values,) = self._session.run([OUTPUT], {INPUT: np.zeros((2, size, size, 3), np.uint8)})
-        fits = values.shape == (2, *shape) and values.dtype == np.float32
-        if not (fits and values.shape[3:] == self._channels and np.isfinite(values).all()):
-            raise ValueError(f"a network gives {values.shape[1:]} values, not finite {shape}")
+    def check(self, size: int, shape: tuple[int, int, int] | None, has_maps: bool = False) -> int:
+        """Raise a ValueError unless a square image of that size gives what is expected.
+
+        That is finite values of a shape, if there is one, and the maps. Returns their channels.
+        """
+        if self._names != ([OUTPUT] if shape else []) + ([*MAPS] if has_maps else []):
+            raise ValueError("a network does not have the outputs that the card says")
+        # Calling `run` would raise a ModelError that does not name the model's file.
+        outputs = self._session.run(self._names, {INPUT: np.zeros((2, size, size, 3), np.uint8)})
+        is_as_stated = [given.shape[3:] for given in outputs] == self._channels
+        if shape:
+            values = outputs.pop(0)
+            fits = values.shape == (2, *shape) and values.dtype == np.float32
+            if not (fits and is_as_stated and np.isfinite(values).all()):
+                raise ValueError(f"a network gives {values.shape[1:]} values, not finite {shape}")
+        if not (is_as_stated and all(m.ndim == 4 and m.dtype == np.uint8 for m in outputs)):
+            raise ValueError("a network's feature maps are not grids of bytes")
+        return sum(features.shape[3] for features in outputs)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.graph, self.threads)

@@ -7,14 +7,15 @@ import numpy as np
 
 from pifa.arrays import Floats, Pixels
 from pifa.geometry.windows import box_centres, box_sides, square_boxes
-from pifa.training.data.augment import crop_of
+from pifa.training.data.patches import crop_of
 
 SMALLEST_FACE = 12
 """Pixels. A smaller face shows too little to learn from."""
 NON_FACE_ZOOM = 1.5
 """A non-face tile's side, over that of the box that is taken for a face."""
+FACE_SIDE = 112
+"""Pixels that a larger face is reduced to, since no method sees more."""
 
-_FACE_SIDE = 96  # pixels that a larger face is reduced to, since no method sees more
 _CONTEXT = 2.0  # a cutout's side over its face's, which leaves room for rough starts
 _TILE_SIDE = 112  # pixels at most
 _LOG_BOX_SIDES = -2.3, -0.5  # a non-face's box is from 0.1 to 0.6 of the photo's shorter side
@@ -33,7 +34,7 @@ class Cutout(NamedTuple):
 
 def cut_out(photo: Pixels, box: Floats) -> Cutout:
     """The surroundings of the face in this box, as far as the photo reaches."""
-    step = max(float(box_sides(box)) / _FACE_SIDE, 1.0)  # the photo's pixels for each of ours
+    step = max(float(box_sides(box)) / FACE_SIDE, 1.0)  # the photo's pixels for each of ours
     centre, reach = box_centres(box), _CONTEXT * box_sides(box) / 2
     start = np.maximum(np.rint(centre - reach), 0)
     end = np.minimum(centre + reach, _size_of(photo))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
+from pifa.geometry.blendshapes import BLENDSHAPE_MIRROR, BLENDSHAPES
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import FaceState, Projection
 from pifa.training.data.symmetry import MIRROR
@@ -26,6 +27,10 @@ class Faces(NamedTuple):
     """(n,N): 1 where the head hides the point, else 0."""
     covered: Floats
     """(n,N): 1 where something else does, else 0."""
+    irises: Floats
+    """(n,2,2): the centres of the subject's right and left iris."""
+    blendshapes: Floats
+    """(n,51), from 0 to 1."""
     boxes: Floats
     """(n,4): the boxes that came with the labels."""
     photos: Integers
@@ -44,6 +49,8 @@ class Faces(NamedTuple):
             contour_points=np.full((count, landmarks, 2), np.nan),
             turned=np.full((count, landmarks), np.nan),
             covered=np.full((count, landmarks), np.nan),
+            irises=np.full((count, 2, 2), np.nan),
+            blendshapes=np.full((count, len(BLENDSHAPES)), np.nan),
             boxes=np.full((count, 4), np.nan),
             photos=np.arange(count),
         )
@@ -86,8 +93,9 @@ class Faces(NamedTuple):
         The images themselves stay as they are.
         """
         twins, last_columns = mirror[: self.turned.shape[1]], (widths - 1)[:, None]
-        contour = self.contour_points[:, twins]
-        contour[..., 0] = last_columns - contour[..., 0]
+        contour, irises = self.contour_points[:, twins], self.irises[:, [1, 0]]
+        for points in contour, irises:
+            points[..., 0] = last_columns - points[..., 0]
         left, top, right, bottom = np.hsplit(self.boxes, 4)
         return Faces(
             images=self.images,
@@ -96,12 +104,17 @@ class Faces(NamedTuple):
             contour_points=contour,
             turned=self.turned[:, twins],
             covered=self.covered[:, twins],
+            irises=irises,
+            blendshapes=self.blendshapes[:, BLENDSHAPE_MIRROR],
             boxes=np.hstack([last_columns - right, top, last_columns - left, bottom]),
             photos=self.photos,
         )
 
-    def with_mirror_images(self, mirror: Integers) -> "Faces":
-        """Followed by the mirrored faces. Their images are views, and not contiguous."""
+    def mirror_images(self, mirror: Integers) -> "Faces":
+        """The mirrored faces. Their images are views, and not contiguous."""
         twins = self.mirrored(mirror, np.array([image.shape[1] for image in self.images]))
-        flipped = [image[:, ::-1] for image in self.images]
-        return Faces.concatenate([self, twins._replace(images=flipped)])
+        return twins._replace(images=[image[:, ::-1] for image in self.images])
+
+    def with_mirror_images(self, mirror: Integers) -> "Faces":
+        """Followed by the mirrored faces."""
+        return Faces.concatenate([self, self.mirror_images(mirror)])

@@ -147,10 +147,9 @@ def _in_cutouts(
     boxes = np.where(is_face_box[:, None], labels.boxes, np.nan)
     shapes = model.shapes(state.coefficients)
     hidden = _hidden(model, state, shapes, labels)
-    return Faces(
-        images=[cutout.image for cutout in cutouts],
-        projection=state.projection.shifted(-corners).zoomed(zooms),
-        shapes=shapes,
+    images = [cutout.image for cutout in cutouts]
+    projection = state.projection.shifted(-corners).zoomed(zooms)
+    return Faces.unlabelled(images, projection, shapes, model.landmarks)._replace(
         contour_points=moved(points),
         turned=hidden.turned,
         covered=hidden.covered,

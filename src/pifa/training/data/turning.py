@@ -14,8 +14,8 @@ from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import Projection
 from pifa.geometry.surface import surface
 from pifa.scans.render import render
-from pifa.training.data.augment import random_patch
 from pifa.training.data.faces import Faces
+from pifa.training.data.patches import random_patch
 
 _PROFILE_FROM, _ENOUGH_PROFILES = 60.0, 0.1  # degrees of yaw, and a share of the faces
 _TURNED_FROM, _TURNED_TO = 40.0, 100.0  # degrees of yaw. Nearer to the front, the labels decide

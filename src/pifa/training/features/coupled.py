@@ -161,6 +161,7 @@ class Trainer:
             weights=np.concatenate([problem.weights, np.ones(count)]),
             folds=np.concatenate([problem.folds, np.arange(count) // starts % self.plan.folds]),
             estimate=Estimate(
+                model=added.estimate.model,
                 state=FaceState.concatenate([estimate.state for estimate in estimates]),
                 points=np.concatenate([estimate.points for estimate in estimates]),
                 facing=np.concatenate([estimate.facing for estimate in estimates]),

@@ -1,13 +1,15 @@
 """The one kind of network that we train: plain dense convolutions, which suit a CPU best."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear
 
-from pifa.arrays import Floats, Integers, Pixels
-from pifa.imaging.contrast import GREY
+from pifa.arrays import Floats, Integers
+from pifa.training.networks.device import floats, has_bfloat16
 
 PIXEL_SCALE = 1 / 64
 """Brings pixels, less mid-grey, to about unit size."""
@@ -21,40 +23,82 @@ class Conv(NamedTuple):
     padding: int = 1
 
 
+class Taps(NamedTuple):
+    """The two feature maps that a local head reads, by the index of their convolution."""
+
+    shallow: int
+    deep: int
+    branch: int
+    """The channels of one more convolution, which only the deep map goes through."""
+
+
+class Scaling(NamedTuple):
+    """A head learns values of about unit size. Its output is `centres + units * head`."""
+
+    centres: Floats
+    units: Floats
+
+
+class Head(nn.Linear):
+    centres: Tensor
+    units: Tensor
+
+    def __init__(self, channels: int, scaling: Scaling) -> None:
+        super().__init__(channels, len(scaling.centres))
+        nn.init.normal_(self.weight, std=_HEAD_WEIGHT)
+        nn.init.zeros_(self.bias)
+        self.register_buffer("centres", floats(scaling.centres))
+        self.register_buffer("units", floats(scaling.units))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.centres + self.units * super().forward(input.float())
+
+    def keep_outputs(self, sources: Integers, scaling: Scaling) -> None:
+        """Give these of the outputs, in this order, some perhaps twice.
+
+        A source of -1 is a new output, which starts at its centre in `scaling` and has its unit.
+        """
+        is_old = torch.tensor(sources >= 0)
+        self.weight = nn.Parameter(self.weight.detach()[sources] * is_old[:, None])
+        self.bias = nn.Parameter(self.bias.detach()[sources] * is_old)
+        self.centres = self.centres[sources].where(is_old, floats(scaling.centres))
+        self.units = self.units[sources].where(is_old, floats(scaling.units))
+
+
+class Seen(NamedTuple):
+    values: Tensor | None
+    """(n,h,w,C), if the network has a head."""
+    maps: list[Tensor]
+    """Two (n,c,h,w), if it has taps."""
+
+
 class ConvNet(nn.Module):
     """Convolutions with batch normalisation and ReLU, then a linear head on each cell.
 
-    The first convolution cuts the image into patches: its stride is its kernel, unpadded.
-    The head learns values of about unit size: its output is `centres + units * head`.
+    The first convolution cuts the image into patches: its stride is its kernel, unpadded. With
+    `taps`, the branch comes last among `convs` and `norms`.
     """
 
-    centres: Tensor
-    units: Tensor
     frozen_statistics = False
     """Whether batch normalisation keeps its running statistics in training too."""
 
-    def __init__(self, convs: Sequence[Conv], centres: Floats, units: Floats) -> None:
+    def __init__(
+        self, convs: Sequence[Conv], scaling: Scaling | None, taps: Taps | None = None
+    ) -> None:
         super().__init__()
-        self.patch = convs[0].kernel
-        self.convs, self.norms, channels = nn.ModuleList(), nn.ModuleList(), 3
-        for conv in convs:
-            self.convs.append(
-                nn.Conv2d(
-                    channels, conv.channels, conv.kernel, conv.stride, conv.padding, bias=False
-                )
-            )
+        self.patch, self.depth, self.taps = convs[0].kernel, len(convs), taps
+        # For each convolution, the activation that it takes. The pixels are number 0.
+        self.inputs = [*range(len(convs)), *([taps.deep + 1] if taps else [])]
+        convs = [*convs, *([Conv(taps.branch)] if taps else [])]
+        channels = [3, *(conv.channels for conv in convs)]
+        self.convs, self.norms = nn.ModuleList(), nn.ModuleList()
+        for conv, given in zip(convs, self.inputs, strict=True):
+            self.convs.append(nn.Conv2d(channels[given], *conv, bias=False))
             self.norms.append(nn.BatchNorm2d(conv.channels))
-            channels = conv.channels
-        self.head = nn.Linear(channels, len(centres))
-        nn.init.normal_(self.head.weight, std=_HEAD_WEIGHT)
-        nn.init.zeros_(self.head.bias)
-        self.register_buffer("centres", torch.tensor(centres, dtype=torch.float32))
-        self.register_buffer("units", torch.tensor(units, dtype=torch.float32))
+        self.head = scaling and Head(channels[self.depth], scaling)
+        self.tapped = [taps.shallow + 1, len(convs)] if taps else []
+        self.map_channels = sum(channels[index] for index in self.tapped)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    @property
-    def device(self) -> torch.device:
-        return self.centres.device
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -64,38 +108,22 @@ class ConvNet(nn.Module):
     def layers(self) -> list[tuple[nn.Conv2d, nn.BatchNorm2d]]:
         return list(zip(self.convs, self.norms, strict=True))  # type: ignore[arg-type]
 
-    def keep_outputs(self, sources: Integers, centres: Floats, units: Floats) -> None:
-        """Make the head give these of its outputs, in this order, some perhaps twice.
-
-        A source of -1 is a new output, which starts at its entry of `centres` and has its `units`.
-        """
-        is_old = torch.tensor(sources >= 0)
-        self.head.weight = nn.Parameter(self.head.weight.detach()[sources] * is_old[:, None])
-        self.head.bias = nn.Parameter(self.head.bias.detach()[sources] * is_old)
-        self.centres = self.centres[sources].where(is_old, torch.tensor(centres).float())
-        self.units = self.units[sources].where(is_old, torch.tensor(units).float())
-
-    def activations(self, pixels: Pixels) -> list[Tensor]:
-        """The scaled (n,H,W,3) pixels, then what each convolution makes of them."""
-        # A pixel's eight bits fit bfloat16 exactly. Evaluation stays in float32, because the
-        # export takes its ranges from it.
-        in_bfloat16 = self.training and _has_bfloat16(self.device)
-        dtype = torch.bfloat16 if in_bfloat16 else torch.float32
-        scaled = torch.from_numpy(pixels).to(self.device, dtype).sub_(GREY).mul_(PIXEL_SCALE)
-        activations = [scaled.permute(0, 3, 1, 2)]
-        with torch.autocast(self.device.type, torch.bfloat16, in_bfloat16):
-            for conv, norm in self.layers():
-                activations.append(torch.relu_(norm(conv(activations[-1]))))
+    def activations(self, pixels: Tensor, in_bfloat16: bool = False) -> list[Tensor]:
+        """The scaled (n,3,H,W) pixels, then what each convolution makes of them."""
+        activations = [pixels]
+        with torch.autocast(pixels.device.type, torch.bfloat16) if in_bfloat16 else nullcontext():
+            for (conv, norm), given in zip(self.layers(), self.inputs, strict=True):
+                sums = conv(activations[given]) if given else self._of_patches(pixels, conv.weight)
+                activations.append(torch.relu_(norm(sums)))
         return activations
 
-    def forward(self, pixels: Pixels) -> Tensor:
-        """(n,h,w,C) values."""
-        values: Tensor = self.head(self.activations(pixels)[-1].permute(0, 2, 3, 1).float())
-        return (self.centres + self.units * values).cpu()
+    def _of_patches(self, pixels: Tensor, weights: Tensor) -> Tensor:
+        """The first convolution as a product of matrices, which learns faster on three channels."""
+        patches = pixels.unflatten(3, (-1, self.patch)).unflatten(2, (-1, self.patch))
+        patches = patches.permute(0, 2, 4, 1, 3, 5).flatten(3)
+        return linear(patches, weights.flatten(1)).permute(0, 3, 1, 2)
 
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware computes in bfloat16. Emulated, that is slower than float32."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    def forward(self, pixels: Tensor) -> Seen:
+        activations = self.activations(pixels, has_bfloat16(pixels.device))
+        values = self.head and self.head(activations[self.depth].permute(0, 2, 3, 1))
+        return Seen(values, [activations[index] for index in self.tapped])

@@ -6,15 +6,16 @@ crops therefore need no labels, and need only look enough like profiles to excit
 
 import copy
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from pifa.outputs import POSE, STATE_AND_SCORE, Outputs
-from pifa.training.networks.convnet import ConvNet
+from pifa.training.networks.dice import Dice
 from pifa.training.networks.layer_batches import LayerBatches
+from pifa.training.networks.layer_network import LayerNetwork
 
 _CROPS_A_STEP = 16  # each costs a little more than a labelled crop
+_WEIGHT = 0.01  # beside the labelled faces' mean error in window sides
 _POSE_WEIGHT = 5.0  # a change of pose moves every point, so it counts more than the other outputs
 
 
@@ -24,25 +25,24 @@ class Distillation:
     Only the outputs that it has `learned` are held. A new one has no answer worth keeping.
     """
 
-    def __init__(
-        self, network: ConvNet, outputs: Outputs, learned: Outputs, batches: LayerBatches
-    ) -> None:
-        self.teacher = copy.deepcopy(network).eval()
-        self.outputs, self.batches = outputs, batches
-        self.details = [n for n in outputs.rows if n in learned and n not in STATE_AND_SCORE]
+    def __init__(self, network: LayerNetwork, learned: Outputs, batches: LayerBatches) -> None:
+        assert network.convnet.head
+        self.teacher, self.batches = copy.deepcopy(network).eval(), batches
+        self.spreads = network.columns(network.convnet.head.units)
+        self.details = [n for n in self.spreads if n in learned and n not in STATE_AND_SCORE]
 
-    def loss(self, student: ConvNet, rng: np.random.Generator) -> Tensor:
-        crops = self.batches.draw(_CROPS_A_STEP, rng).crops
+    def loss(self, student: LayerNetwork, dice: Dice) -> Tensor:
+        crops = self.batches.draw(_CROPS_A_STEP, dice).crops
         with torch.no_grad():
-            wanted = self.teacher(crops)
-        # Each output's change is counted in that output's typical spread.
-        changes = ((student(crops) - wanted) / self.teacher.units).abs().mean(dim=(0, 1, 2))
-        by_name = self.outputs.split(changes)
+            wanted = self.teacher(crops)[-1].values
+        given = student(crops)[-1].values
 
         def mean_change(*names: str) -> Tensor:
-            return torch.cat([by_name[name].flatten() for name in names]).mean()
+            """Each output's change is counted in that output's typical spread."""
+            changes = [(given[name] - wanted[name]) / self.spreads[name] for name in names]
+            return torch.cat([change.flatten() for change in changes]).abs().mean()
 
         loss = (
             _POSE_WEIGHT * mean_change(*POSE) + mean_change("score") + mean_change("coefficients")
         )
-        return loss + mean_change(*self.details) if self.details else loss
+        return _WEIGHT * (loss + mean_change(*self.details) if self.details else loss)

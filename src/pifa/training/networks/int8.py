@@ -1,8 +1,8 @@
 """A trained network as an int8 ONNX graph, and such a graph as a network to train further.
 
 In the graph, activation i is `x{i}`, which stands for `scale{i} * (x{i} - zero{i})`. Convolution i
-takes it to the next one with `weights{i}`, `weight_scales{i}` and `bias{i}`. Saved models are read
-back by these names.
+makes the next one with `weights{i}`, `weight_scales{i}` and `bias{i}`. Saved models are read back
+by these names.
 """
 
 from collections.abc import Sequence
@@ -17,13 +17,13 @@ from torch import Tensor
 from torch.nn import BatchNorm2d, Conv2d
 from torch.nn.utils import fuse_conv_bn_eval
 
-from pifa.arrays import Floats, Pixels
+from pifa.arrays import Floats
 from pifa.imaging.contrast import GREY
-from pifa.storage.network import INPUT, OUTPUT
-from pifa.training.networks.convnet import PIXEL_SCALE, Conv, ConvNet
+from pifa.storage.network import INPUT, MAPS, OUTPUT
+from pifa.training.networks.convnet import PIXEL_SCALE, Conv, ConvNet, Head, Scaling, Taps
 
-CALIBRATION_BATCHES = 8
-"""So many training batches are enough `samples` for `export` and `restore`."""
+CALIBRATION_IMAGES = 512
+"""So many are enough `samples` for `export` and `restore`."""
 
 # Without VNNI, ONNX Runtime adds two u8 x s8 products in 16 bits. Seven-bit weights always fit.
 _LARGEST_WEIGHT = 63
@@ -32,6 +32,7 @@ _CLIPPED_SHARE = 2e-6  # clipping so few of the activations gives all the others
 _SMALLEST_WEIGHT_RANGE, _SMALLEST_ACTIVATION_RANGE = 1e-7, 1e-3  # a dead channel needs a scale too
 _SETTLED_SIZE = 0.08  # the root mean square at which weight decay and Muon's steps balance
 _RUNTIME_OPS = "com.microsoft"
+_CHANNELS_LAST = 0, 2, 3, 1
 
 
 class _Graph(NamedTuple):
@@ -47,25 +48,35 @@ class _LearnedConv(NamedTuple):
     conv: Conv
     weights: Tensor
     bias: Tensor
+    given: int = 0
+    """The activation that it takes."""
 
 
 @torch.no_grad()
-def export(network: ConvNet, samples: Pixels) -> bytes:
+def export(network: ConvNet, samples: Tensor) -> bytes:
     """The network's graph. `samples` are typical inputs, which set each activation's range."""
     network.eval()
     activations, graph = network.activations(samples), _input_graph(network.patch)
     for index in range(len(network.convs)):
-        _add_convolution(graph, network, index, activations[index], activations[index + 1])
-    _add_head(graph, network, activations[-1])
+        _add_convolution(graph, network, index, activations)
 
-    outputs = len(network.centres)
-    proto = helper.make_graph(
-        graph.nodes,
-        "pifa",
-        [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["n", "height", "width", 3])],
-        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["n", "y", "x", outputs])],
-        [numpy_helper.from_array(np.asarray(data), name) for name, data in graph.constants.items()],
-    )
+    def grid(name: str, kind: int, channels: int) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, kind, ["n", None, None, channels])
+
+    outputs = []
+    if network.head:
+        _add_head(graph, network.head, network.depth, activations[network.depth])
+        outputs.append(grid(OUTPUT, TensorProto.FLOAT, len(network.head.centres)))
+    for name, index in zip(MAPS, network.tapped, strict=False):
+        graph.nodes.append(
+            helper.make_node("Transpose", [f"x{index}"], [name], perm=_CHANNELS_LAST)
+        )
+        outputs.append(grid(name, TensorProto.UINT8, activations[index].shape[1]))
+    constants = [
+        numpy_helper.from_array(np.asarray(v), name) for name, v in graph.constants.items()
+    ]
+    inputs = [grid(INPUT, TensorProto.UINT8, 3)]
+    proto = helper.make_graph(graph.nodes, "pifa", inputs, outputs, constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_RUNTIME_OPS, 1)]
     return bytes(helper.make_model(proto, opset_imports=opsets, ir_version=8).SerializeToString())
 
@@ -89,16 +100,18 @@ def _input_graph(patch: int) -> _Graph:
     return _Graph(nodes, constants)
 
 
-def _add_convolution(graph: _Graph, network: ConvNet, i: int, given: Tensor, made: Tensor) -> None:
-    """Add convolution i, with its normalisation folded in. It turns `given` into `made`."""
-    conv, norm = network.layers()[i]
+def _add_convolution(graph: _Graph, network: ConvNet, i: int, activations: list[Tensor]) -> None:
+    """Add convolution i, with its normalisation folded in."""
+    (conv, norm), source = network.layers()[i], network.inputs[i]
+    given, made = activations[source], activations[i + 1]
     folded = fuse_conv_bn_eval(conv, norm)
     assert folded.bias is not None
-    weights, scales = _quantize(folded.weight.numpy())
+    weights, scales = quantize(folded.weight.numpy())
     # The bias makes up for what rounding does to each channel's mean.
     rounding = folded.weight - torch.from_numpy((weights.T * scales).T)
     drift = torch.conv2d(given.mean(0, True), rounding, None, conv.stride, conv.padding)
-    bias = (folded.bias + drift.mean((0, 2, 3))).numpy() / (scales * graph.constants[f"scale{i}"])
+    bias = (folded.bias + drift.mean((0, 2, 3))).numpy()
+    bias /= scales * graph.constants[f"scale{source}"]
     largest = max(np.quantile(made.numpy(), 1 - _CLIPPED_SHARE), _SMALLEST_ACTIVATION_RANGE)
 
     strides = conv.stride
@@ -114,8 +127,8 @@ def _add_convolution(graph: _Graph, network: ConvNet, i: int, given: Tensor, mad
             f"zero{i + 1}": np.uint8(0),  # Clipping at zero is the ReLU.
         }
     )
-    inputs = [f"x{i}", f"scale{i}", f"zero{i}", f"weights{i}", f"weight_scales{i}", "weight_zero"]
-    inputs += [f"scale{i + 1}", f"zero{i + 1}", f"bias{i}"]
+    inputs = [f"x{source}", f"scale{source}", f"zero{source}", f"weights{i}", f"weight_scales{i}"]
+    inputs += ["weight_zero", f"scale{i + 1}", f"zero{i + 1}", f"bias{i}"]
     graph.nodes.append(
         helper.make_node(
             "QLinearConv", inputs, [f"x{i + 1}"], strides=strides, pads=conv.padding * 2
@@ -123,77 +136,103 @@ def _add_convolution(graph: _Graph, network: ConvNet, i: int, given: Tensor, mad
     )
 
 
-def _add_head(graph: _Graph, network: ConvNet, given: Tensor) -> None:
+def _add_head(graph: _Graph, head: Head, last: int, given: Tensor) -> None:
     """Add the linear head. Its sums stay in 32 bits, as 256 levels are too few for a position."""
-    last, exact = len(network.convs), (network.head.weight * network.units[:, None]).numpy()
-    weights, scales = _quantize(exact)
+    exact = (head.weight * head.units[:, None]).numpy()
+    weights, scales = quantize(exact)
     drift = (exact - weights * scales[:, None]) @ given.mean((0, 2, 3)).numpy()
-    bias = (network.centres + network.units * network.head.bias).numpy() + drift
+    bias = (head.centres + head.units * head.bias).numpy() + drift
     graph.constants.update(head_weights=weights.T, head_scales=scales, head_bias=bias)
     inputs = ["cells", "head_weights", f"scale{last}", "head_scales", "", "", "head_bias"]
-    graph.nodes.append(helper.make_node("Transpose", [f"x{last}"], ["cells"], perm=[0, 2, 3, 1]))
+    graph.nodes.append(helper.make_node("Transpose", [f"x{last}"], ["cells"], perm=_CHANNELS_LAST))
     graph.nodes.append(
         helper.make_node("MatMulIntegerToFloat", inputs, [OUTPUT], domain=_RUNTIME_OPS)
     )
 
 
-def _quantize(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
+def quantize(weights: Floats, limit: int = _LARGEST_WEIGHT) -> tuple[NDArray[np.int8], Floats]:
     """Integers, and a scale for each output channel."""
     largest = np.abs(weights).reshape(len(weights), -1).max(axis=1)
-    scales = (np.maximum(largest, _SMALLEST_WEIGHT_RANGE) / _LARGEST_WEIGHT).astype(np.float32)
+    scales = (np.maximum(largest, _SMALLEST_WEIGHT_RANGE) / limit).astype(np.float32)
     return np.rint(weights.T / scales).T.astype(np.int8), scales
+
+
+def map_scales(graph: bytes) -> Floats:
+    """(C,): what one step stands for in each channel of the two feature maps."""
+    saved = _Saved(graph)
+    scales = [float(saved.constants[f"scale{index}"]) for index in saved.tapped]
+    return np.repeat(scales, [saved.convs[index - 1].conv.channels for index in saved.tapped])
 
 
 @torch.no_grad()
 def restore(
-    graph: bytes, samples: Pixels, centres: Floats, units: Floats, grown: Sequence[Conv] = ()
+    graph: bytes, samples: Tensor, scaling: Scaling | None, grown: Sequence[Conv] = ()
 ) -> ConvNet:
     """The float network that computes what a graph from `export` does, ready for more training.
 
     Args:
         graph: The saved network.
         samples: Typical inputs, which give batch normalisation its statistics.
-        centres: As in `ConvNet`.
-        units: As in `ConvNet`.
-        grown: Convolutions to have in place of the graph's. They may be wider, and may have further
-            ones of stride 1 between them. What is added changes nothing until it is trained.
+        scaling: The head's. With None, only what the feature maps need is restored.
+        grown: Convolutions to have in place of those of a graph without maps. They may be wider,
+            and may have further ones of stride 1 between them. What is added changes nothing
+            until it is trained.
     """
-    parsed = onnx.load_from_string(graph).graph
-    constants = {
-        item.name: torch.tensor(numpy_helper.to_array(item)) for item in parsed.initializer
-    }
-    learned = _learned_convolutions(parsed, constants)
-    plan = grown or [old.conv for old in learned]
-    network, channels = ConvNet(plan, centres, units).eval(), 3
-    activation = network.activations(samples)[0]
-    for wanted, (conv, norm) in zip(plan, network.layers(), strict=True):
-        if learned and learned[0].conv._replace(channels=wanted.channels) == wanted:
-            source = learned.pop(0)
+    saved = _Saved(graph)
+    trunk, branch, taps = saved.convs, [], None
+    if saved.tapped:
+        trunk, branch = trunk[:-1], trunk[-1:]
+        taps = Taps(saved.tapped[0] - 1, branch[0].given - 1, branch[0].conv.channels)
+        trunk = trunk if scaling else trunk[: taps.deep + 1]
+    plan, sources = grown or [old.conv for old in trunk], []
+    for wanted in plan:
+        if trunk and trunk[0].conv._replace(channels=wanted.channels) == wanted:
+            sources.append(trunk.pop(0))
         else:
-            source = _identity(wanted._replace(channels=channels))
-        activation, channels = _take_on(conv, norm, source, activation), source.conv.channels
-    assert not learned, "the grown convolutions must hold all of the graph's, in order"
+            sources.append(_identity(wanted._replace(channels=sources[-1].conv.channels)))
+    assert not trunk, "the grown convolutions must hold all of the graph's, in order"
 
-    scales = constants["head_scales"] / network.units
-    network.head.weight.zero_()
-    network.head.weight[:, :channels] = (constants["head_weights"] * scales).T
-    network.head.bias.copy_((constants["head_bias"] - network.centres) / network.units)
+    network, activations = ConvNet(plan, scaling, taps).eval(), [samples]
+    for layer, given, source in zip(
+        network.layers(), network.inputs, sources + branch, strict=True
+    ):
+        activations.append(_take_on(*layer, source, activations[given]))
+    if head := network.head:
+        weights = saved.constants["head_weights"] * saved.constants["head_scales"] / head.units
+        head.weight.zero_()
+        head.weight[:, : len(weights)] = weights.T
+        head.bias.copy_((saved.constants["head_bias"] - head.centres) / head.units)
     return network
 
 
-def _learned_convolutions(
-    graph: onnx.GraphProto, constants: dict[str, Tensor]
-) -> list[_LearnedConv]:
-    learned = []
-    for i, node in enumerate(node for node in graph.node if node.op_type == "QLinearConv"):
-        integers, scales = constants[f"weights{i}"], constants[f"weight_scales{i}"]
+class _Saved:
+    """A graph from `export`, read back.
+
+    Attributes:
+        tapped: The activations that it gives as feature maps.
+    """
+
+    def __init__(self, graph: bytes) -> None:
+        parsed = onnx.load_from_string(graph).graph
+        self.constants = {
+            item.name: torch.tensor(numpy_helper.to_array(item)) for item in parsed.initializer
+        }
+        nodes = [node for node in parsed.node if node.op_type == "QLinearConv"]
+        self.convs = [self._learned(i, node) for i, node in enumerate(nodes)]
+        self.tapped = [_input_of(node) for node in parsed.node if node.output[0] in MAPS]
+
+    def _learned(self, i: int, node: onnx.NodeProto) -> _LearnedConv:
+        integers, scales = self.constants[f"weights{i}"], self.constants[f"weight_scales{i}"]
         if i == 0:  # Undo the runs of `_input_graph`.
             integers = integers.reshape(len(integers), -1, 3, integers.shape[2]).permute(0, 2, 3, 1)
         attributes = {attribute.name: attribute.ints[0] for attribute in node.attribute}
         conv = Conv(len(integers), integers.shape[2], attributes["strides"], attributes["pads"])
-        bias = constants[f"bias{i}"] * scales * constants[f"scale{i}"]
-        learned.append(_LearnedConv(conv, integers * scales[:, None, None, None], bias))
-    return learned
+        bias = self.constants[f"bias{i}"] * scales * self.constants[node.input[1]]
+        return _LearnedConv(conv, integers * scales[:, None, None, None], bias, _input_of(node))
+
+
+def _input_of(node: onnx.NodeProto) -> int:
+    return int(node.input[0].removeprefix("x"))
 
 
 def _identity(conv: Conv) -> _LearnedConv:

@@ -1,26 +1,26 @@
 """Train one network layer of the cascade."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pifa.arrays import Floats, Integers, Pixels
 from pifa.cascade.network import NetworkRegressor
 from pifa.geometry.shape_model import ShapeModel
-from pifa.geometry.windows import box_sides, face_boxes
 from pifa.outputs import LAYER_OUTPUTS, Outputs
-from pifa.storage.network import Network
 from pifa.training.data.faces import Faces
 from pifa.training.networks import int8
-from pifa.training.networks.convnet import ConvNet
+from pifa.training.networks.convnet import Conv, ConvNet, Taps
+from pifa.training.networks.device import training_device
+from pifa.training.networks.dice import Dice
 from pifa.training.networks.distillation import Distillation
-from pifa.training.networks.layer_batches import LayerBatches, LayerPlan
-from pifa.training.networks.layer_loss import layer_loss
-from pifa.training.networks.loop import Schedule, StepCallback, optimize
+from pifa.training.networks.face_table import Examples, FaceTable
+from pifa.training.networks.layer_batches import LayerBatches, View
+from pifa.training.networks.layer_loss import layer_loss, point_errors
+from pifa.training.networks.layer_network import LayerNetwork, SavedLayer, head_scaling
+from pifa.training.networks.loop import Run, optimize
 
 _MAX_VALIDATION_FACES = 1500  # they are run as one batch
 # A layer that is trained on close starts is less exact from further off. If it moves a face by more
@@ -28,105 +28,81 @@ _MAX_VALIDATION_FACES = 1500  # they are run as one batch
 _REACH = 0.07
 
 
-class SavedLayer(NamedTuple):
-    """A layer to go on from, and the shape model that it was trained for."""
+class LayerPlan(NamedTuple):
+    view: View
+    convs: tuple[Conv, ...]
+    """Of a new network. One that goes on from a saved layer keeps that one's."""
+    taps: Taps | None
+    """Likewise. With them, the layer has a local head."""
+    outputs: tuple[str, ...]
+    """What it gives, by the names in `LAYER_OUTPUTS`."""
+    harshness: float = 0.6
+    """As in `LayerBatches`."""
 
-    layer: NetworkRegressor
-    shape_model: ShapeModel
+    def batches(self, examples: Examples, model: ShapeModel) -> LayerBatches:
+        table = FaceTable(examples, model, self.view.face_side, training_device())
+        return LayerBatches(table, self.view, self.harshness)
 
 
 def train_layer(
-    batches: LayerBatches,
+    plan: LayerPlan,
+    examples: Examples,
     model: ShapeModel,
-    schedule: Schedule,
+    run: Run,
     *,
     start: SavedLayer | None = None,
     validation: Faces | None = None,
-    checkpoint: Path | None = None,
-    on_step: StepCallback | None = None,
     profiles: Faces | None = None,
 ) -> NetworkRegressor:
     """Train a layer, and quantise it.
 
     Args:
-        batches: The training crops, and the layer's plan.
+        plan: The layer's network, and how it sees a face.
+        examples: What it learns from.
         model: The shape model whose coefficients the layer gives.
-        schedule: How long and how fast it learns.
+        run: How long and how fast it learns, and where that is recorded.
         start: A layer to go on from, whose shape model has the same modes.
         validation: Faces whose error is reported.
-        checkpoint: The file that the run is saved in, and resumed from.
-        on_step: Called after each step.
         profiles: Faces on which the layer keeps the answers of `start`. They need no labels.
     """
-    plan, rng = batches.plan, np.random.default_rng(schedule.seed)
+    view, schedule, batches = plan.view, run.schedule, plan.batches(examples, model)
     torch.manual_seed(schedule.seed)
-    samples = batches.draw(int8.CALIBRATION_BATCHES * schedule.batch, rng).crops
+    dice = Dice(batches.table.device, schedule.seed)
+    samples = batches.draw(int8.CALIBRATION_IMAGES, dice).crops.cpu()
     outputs = Outputs(LAYER_OUTPUTS, plan.outputs, model.landmarks, model.modes)
-    network = _first_network(plan, outputs, model, start, samples)
+    if start:
+        network = LayerNetwork.restored(start, outputs, model, samples)
+    else:
+        convnet = ConvNet(plan.convs, head_scaling(outputs, model, view.zoom), plan.taps)
+        network = LayerNetwork(convnet, outputs, model)
+    network.to(dice.device)
 
     distillation = None
     if profiles and start:
-        profile_batches = replace(batches, faces=profiles, earlier=None)
-        distillation = Distillation(network, outputs, start.layer.outputs, profile_batches)
+        turned = plan.batches(examples._replace(faces=profiles, chances=None), model)
+        distillation = Distillation(network, start.layer.outputs, turned)
         # Statistics of the labelled faces alone would shift every answer on the profiles.
-        network.frozen_statistics = True
+        network.convnet.frozen_statistics = True
         # The int8 ranges must also hold what profiles excite, so they join as in a batch.
-        samples = np.concatenate([samples, profile_batches.draw(len(samples) // 3, rng).crops])
+        samples = torch.cat([samples, turned.draw(len(samples) // 3, dice).crops.cpu()])
 
-    def loss_of_batch(rng: np.random.Generator) -> Tensor:
-        batch = batches.draw(schedule.batch, rng)
-        loss = layer_loss(outputs, network(batch.crops), batch.labels, model, plan.zoom).total
-        return loss + distillation.loss(network, rng) if distillation else loss
+    def loss_of_batch(dice: Dice) -> Tensor:
+        crops, labels = batches.draw(schedule.batch, dice)
+        loss = layer_loss(network(crops), labels, network.head_model, view.zoom)
+        return loss + distillation.loss(network, dice) if distillation else loss
 
     if validation:
-        some = validation.take(rng.permutation(len(validation.images))[:_MAX_VALIDATION_FACES])
-        held_out = batches.batch_of(some, non_face_count=0, rng=rng, augmented=False)
+        order = np.random.default_rng(schedule.seed).permutation(len(validation.images))
+        some = Examples(validation.take(order[:_MAX_VALIDATION_FACES]), None, [])
+        held_out = plan.batches(some, model).plain(dice)
 
-    @torch.no_grad()
-    def validate() -> float:
-        loss = layer_loss(outputs, network(held_out.crops), held_out.labels, model, plan.zoom)
-        return 100 * plan.zoom * float(loss.errors.mean())
+        def validate() -> float:
+            errors = point_errors(network(held_out.crops)[0], held_out.labels)
+            return 100 * view.zoom * float(errors.mean())
 
-    optimize(
-        network, loss_of_batch, schedule, checkpoint, validate if validation else None, on_step
-    )
-    reach = None if plan.from_box else _REACH
-    return NetworkRegressor(
-        Network(int8.export(network, samples)), outputs, plan.size, plan.zoom, reach
-    )
+        run = replace(run, validate=validate)
 
-
-def _first_network(
-    plan: LayerPlan, outputs: Outputs, model: ShapeModel, start: SavedLayer | None, samples: Pixels
-) -> ConvNet:
-    """The network before training: a random one, or the saved layer with these outputs."""
-    centres, units = _head_scaling(outputs, model, plan.zoom)
-    if start is None:
-        return ConvNet(plan.convs, centres, units)
-    old_centres, old_units = _head_scaling(start.layer.outputs, start.shape_model, plan.zoom)
-    network = int8.restore(start.layer.network.graph, samples, old_centres, old_units, plan.convs)
-    network.keep_outputs(_source_columns(outputs, model, start), centres, units)
-    return network
-
-
-def _source_columns(outputs: Outputs, model: ShapeModel, start: SavedLayer) -> Integers:
-    """For each value, the saved layer's that it starts from, or -1 for an output that is new.
-
-    The scheme may have changed, so each landmark starts from the old one that is nearest to it.
-    """
-    new, old = (each.mean[: each.landmarks] for each in (model, start.shape_model))
-    nearest = np.linalg.norm(new[:, None] - old, axis=2).argmin(axis=1)
-    sources = np.full(outputs.length, -1)
-    for name, old_columns in start.layer.outputs.columns.items():
-        if name in outputs:
-            sources[outputs.columns[name]] = outputs.rows[name].of_landmarks(old_columns, nearest)
-    return sources
-
-
-def _head_scaling(outputs: Outputs, model: ShapeModel, zoom: float) -> tuple[Floats, Floats]:
-    """Each value's typical size and its spread."""
-    centres, units, axes = outputs.typical_values(), outputs.spreads(), outputs.columns["axes"]
-    window_side = zoom * box_sides(face_boxes(model.mean[: model.tracked, :2]))
-    centres[axes] /= window_side
-    units[axes] /= window_side
-    return centres, units
+    optimize(network, loss_of_batch, run)
+    graph, local = network.export(samples)
+    reach = None if view.from_box else _REACH
+    return NetworkRegressor(graph, outputs, view.size, view.zoom, reach, local)

@@ -1,19 +1,22 @@
 """What a network layer of the cascade is trained to get right. Lengths are in window sides."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, normalize, pad
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from pifa.arrays import Floats, Integers
-from pifa.geometry.contour import slide
-from pifa.geometry.shape_model import ShapeModel
-from pifa.outputs import STATE_AND_SCORE, Outputs
-from pifa.training.data.faces import Faces
+from pifa.outputs import STATE_AND_SCORE
+from pifa.training.networks.face_table import Labels
+from pifa.training.networks.head_model import HeadModel, Look
 from pifa.training.scoring import FAILURE
+
+PRESUMED_CLEAR = 1 / 128
+"""The `covered` label of a point that nobody has checked.
+
+It counts for little against a network that sees otherwise, which can so learn real hands and hair
+from pasted ones.
+"""
 
 # Each term's weight, beside the posed points' mean error.
 _ROTATION_WEIGHT = 0.02  # the points alone would let a change of shape stand in for a turn
@@ -21,138 +24,109 @@ _SHAPE_WEIGHT = 0.0005  # its error is in millimetres, and a window is about 160
 _SCORE_WEIGHT = 0.02
 _GAP_WEIGHT = 0.8
 _MOVE_WEIGHT = 0.08  # keeps the moves small, so that the shape model explains what it can
-_FLAG_WEIGHT = 0.04
+_TURNED_WEIGHT, _COVERED_WEIGHT, _BLENDSHAPE_WEIGHT = 0.04, 0.05, 0.2
+_IRIS_WEIGHT = 0.12  # each of the two then counts as much as four landmarks
 _DEPTH_WEIGHT = 0.4  # 2D labels tell depth less surely than position
+_PRESUMPTION_WEIGHT, _SUSPECTED_FROM = 0.1, -0.5  # the second is in log odds
 
 _SCORE_STEEPNESS = 3  # gentle enough that the score also ranks the good fits
-_NEIGHBOURS = 2
 _SMOOTHING = 1e-6  # gives a length a gradient at zero
-_TINY = 1e-20
+_PLACES = "move", "irises"
 
 
-class LayerLoss(NamedTuple):
-    total: Tensor
-    errors: Tensor
+def layer_loss(looks: list[Look], labels: Labels, head: HeadModel, zoom: float) -> Tensor:
+    """The loss of a global head's look, and of the local head's after it if there is one."""
+    first, last = looks[0], looks[-1]
+    loss = state_loss(first, labels, zoom) + detail_loss(last, labels, head)
+    if last is not first:
+        loss = loss + detail_loss(first, labels, head, _PLACES)
+    if "move" in first.values:
+        loss = loss + _MOVE_WEIGHT * _lengths(first.values["move"]).mean()
+    return loss
+
+
+def point_errors(look: Look, labels: Labels) -> Tensor:
     """(n,): each face's mean distance from its fitted points."""
+    return _lengths(look.points[..., :2] - labels.points).mean(1).detach()
 
 
-def layer_loss(
-    outputs: Outputs, values: Tensor, labels: Faces, model: ShapeModel, zoom: float
-) -> LayerLoss:
-    """The loss of a network's (m,1,1,C) values. The labelled faces come before the non-faces."""
-    of_all_crops = outputs.split(values.flatten(1))
-    predicted = {name: part[: len(labels.images)] for name, part in of_all_crops.items()}
-    mean, basis = _tensor(model.mean[: model.tracked]), _tensor(model.basis[:, : model.tracked])
-    shapes = mean + torch.tensordot(predicted["coefficients"], basis, 1)
-    scale, rotation = nearest_rotations(predicted["axes"])
-    pose = _Pose(scale, rotation, predicted["translation"])
-    wanted_shapes = _tensor(labels.shapes)
-    wanted_pose = _Pose(**{name: _tensor(part) for name, part in vars(labels.projection).items()})
-
-    misses = pose.apply(shapes) - wanted_pose.apply(wanted_shapes)
-    errors = _lengths(misses[..., :2]).mean(1).detach()
-    wanted_scores = torch.zeros(len(values))
-    wanted_scores[: len(errors)] = 1 / (1 + (errors * zoom / FAILURE) ** _SCORE_STEEPNESS)
-    terms = [
-        _lengths(misses * torch.tensor([1, 1, _DEPTH_WEIGHT])).mean(),
-        _ROTATION_WEIGHT * _lengths((pose.rotation - wanted_pose.rotation).flatten(1)).mean(),
-        _SHAPE_WEIGHT * _lengths(shapes - wanted_shapes).mean(),
-        _SCORE_WEIGHT * binary_cross_entropy_with_logits(of_all_crops["score"], wanted_scores),
-    ]
-    given = _Given(labels, model, pose, shapes, predicted["coefficients"])
-    details = [name for name in predicted if name not in STATE_AND_SCORE]
-    terms += [_DETAIL_LOSSES[name](predicted[name], given) for name in details]
-    return LayerLoss(total=100 * torch.stack(terms).sum(), errors=errors)
+def state_loss(look: Look, labels: Labels, zoom: float) -> Tensor:
+    """Of the pose, the shape and the score."""
+    in_depth = _DEPTH_WEIGHT * (look.points[..., 2] - labels.depths)
+    misses = torch.cat([look.points[..., :2] - labels.points, in_depth[..., None]], 2)
+    of_faces = (
+        _lengths(misses).mean(1)
+        + _ROTATION_WEIGHT * _lengths((look.rotation - labels.rotation).flatten(1))
+        + _SHAPE_WEIGHT * _lengths(look.shapes - labels.shapes).mean(1)
+    )
+    scores = labels.is_face / (
+        1 + (point_errors(look, labels) * zoom / FAILURE) ** _SCORE_STEEPNESS
+    )
+    scoring = binary_cross_entropy_with_logits(look.values["score"], scores)
+    return (labels.is_face * of_faces).mean() + _SCORE_WEIGHT * scoring
 
 
-def nearest_rotations(axes: Tensor) -> tuple[Tensor, Tensor]:
-    """`geometry.state.nearest_rotations`, with gradients."""
-    x, y = axes[:, 0], axes[:, 1]
-    normal = normalize(torch.linalg.cross(x, y), dim=1, eps=_TINY)
-    first = x + torch.linalg.cross(y, normal)
-    scales, first = first.norm(dim=1) / 2, normalize(first, dim=1, eps=_TINY)
-    return scales, torch.stack([first, torch.linalg.cross(normal, first), normal], dim=1)
+def detail_loss(
+    look: Look, labels: Labels, head: HeadModel, only: Iterable[str] | None = None
+) -> Tensor:
+    """Of all the details that the look has, or of `only` some."""
+    names = [name for name in only or look.values if name in look.values.keys() - STATE_AND_SCORE]
+    of_faces = sum(_DETAIL_LOSSES[name](look, labels, head) for name in names)
+    return (labels.is_face * of_faces).mean()
 
 
-class _Pose(NamedTuple):
-    """A `Projection` of tensors."""
-
-    scale: Tensor
-    rotation: Tensor
-    translation: Tensor
-
-    def apply(self, shapes: Tensor) -> Tensor:
-        """(n,P,3): the points in the window, and their depth."""
-        shifts = pad(self.translation[:, None], (0, 1))
-        return self.scale[:, None, None] * shapes @ self.rotation.mT + shifts
-
-
-class _Given(NamedTuple):
-    """What the loss of a detail may use, besides that detail's values."""
-
-    labels: Faces
-    """Their points and projections are in the window, and their shapes in millimetres."""
-    model: ShapeModel
-    # The rest is what the network predicts.
-    pose: _Pose
-    shapes: Tensor
-    coefficients: Tensor
-
-
-def _move_loss(moves: Tensor, given: _Given) -> Tensor:
-    model = given.model
-    to_outline = _contour_shifts(given.pose.rotation, given.coefficients, model)
-    contour = given.pose.apply(given.shapes[:, : model.landmarks] + to_outline)[..., :2]
-    error = _contour_loss(contour + moves, given.labels.contour_points, model)
-    return error + _MOVE_WEIGHT * _lengths(moves).mean()
-
-
-# Every detail in `LAYER_OUTPUTS` needs its loss here. The values are not decoded: a probability
-# comes as log odds, and a displacement in window sides.
-_DETAIL_LOSSES: dict[str, Callable[[Tensor, _Given], Tensor]] = {
-    "move": _move_loss,
-    "turned": lambda logits, given: _FLAG_WEIGHT * _flag_loss(logits, given.labels.turned),
-    "covered": lambda logits, given: _FLAG_WEIGHT * _flag_loss(logits, given.labels.covered),
-}
-
-
-def _contour_loss(points: Tensor, labels: Floats, model: ShapeModel) -> Tensor:
+def _contour_loss(look: Look, labels: Labels, head: HeadModel) -> Tensor:
     """The error of each labelled contour point, and of its gaps to its neighbours.
 
     The labels of close points err together, so the gap between two lids or lips is known best.
     """
-    wanted, beside = _tensor(labels), _neighbours(model)
-    misses, known = points - wanted.nan_to_num(), wanted[..., 0].isfinite()
-    gaps = _lengths(misses[:, :, None] - misses[:, beside]) * known[..., None] * known[:, beside]
-    return (_lengths(misses) * known).mean() + _GAP_WEIGHT * gaps.mean()
+    wanted, beside = labels.contour_points, head.neighbours
+    misses, known = look.contour_points - wanted.nan_to_num(), wanted[..., 0].isfinite()
+    gaps = _lengths(misses[:, :, None] - misses[:, beside]) * (known[..., None] & known[:, beside])
+    return (_lengths(misses) * known).mean(1) + _GAP_WEIGHT * gaps.mean((1, 2))
 
 
-def _flag_loss(logits: Tensor, labels: Floats) -> Tensor:
-    """Cross-entropy with flags that are 0, 1, or NaN where they are not known."""
-    flags = _tensor(labels)
-    return binary_cross_entropy_with_logits(logits, flags.nan_to_num(), flags.isfinite().float())
+def _iris_loss(look: Look, labels: Labels, _: HeadModel) -> Tensor:
+    errors = _lengths(look.irises - labels.irises.nan_to_num())
+    return _IRIS_WEIGHT * (errors * labels.irises[..., 0].isfinite()).mean(1)
 
 
-def _neighbours(model: ShapeModel) -> Integers:
-    """(N,_NEIGHBOURS): the landmarks that are nearest to each."""
-    points = model.mean[: model.landmarks]
-    by_distance = np.argsort(np.linalg.norm(points[:, None] - points, axis=2), axis=1)
-    return by_distance[:, 1 : 1 + _NEIGHBOURS]
+def _covered_loss(look: Look, labels: Labels, _: HeadModel) -> Tensor:
+    logits, flags = look.values["covered"], labels.covered
+    is_doubted = (flags == PRESUMED_CLEAR) & (logits > _SUSPECTED_FROM)
+    losses = _cross_entropy(logits, flags)
+    return _COVERED_WEIGHT * (_PRESUMPTION_WEIGHT * losses).where(is_doubted, losses).mean(1)
 
 
-def _contour_shifts(rotations: Tensor, coefficients: Tensor, model: ShapeModel) -> Tensor:
-    """(n,N,3) millimetres from each landmark to its contour point, as constants."""
-    heads = model.mean + np.tensordot(coefficients.detach().numpy(), model.basis, 1)
-    marked = [
-        slide(rotation, head, model.paths, model.contour_offsets)
-        for rotation, head in zip(rotations.detach().double().numpy(), heads, strict=True)
-    ]
-    return _tensor(np.array(marked) - heads[:, : model.landmarks])
+DetailLoss = Callable[[Look, Labels, HeadModel], Tensor]
+"""Gives (n,) losses, one for each face."""
+
+
+def _odds_loss(name: str, weight: float) -> DetailLoss:
+    """For an output of log odds, whose labels have its name."""
+
+    def loss(look: Look, labels: Labels, _: HeadModel) -> Tensor:
+        return weight * _cross_entropy(look.values[name], getattr(labels, name)).mean(1)
+
+    return loss
+
+
+# Every detail in `LAYER_OUTPUTS` needs its loss here.
+_DETAIL_LOSSES: dict[str, DetailLoss] = {
+    "move": _contour_loss,
+    "turned": _odds_loss("turned", _TURNED_WEIGHT),
+    "covered": _covered_loss,
+    "irises": _iris_loss,
+    "blendshapes": _odds_loss("blendshapes", _BLENDSHAPE_WEIGHT),
+}
+
+
+def _cross_entropy(logits: Tensor, wanted: Tensor) -> Tensor:
+    """With labels from 0 to 1, or NaN where they are not known."""
+    known = wanted.isfinite().float()
+    return binary_cross_entropy_with_logits(logits, wanted.nan_to_num(), known, reduction="none")
 
 
 def _lengths(vectors: Tensor) -> Tensor:
-    return (vectors.square().sum(-1) + _SMOOTHING).sqrt()
-
-
-def _tensor(array: Floats) -> Tensor:
-    return torch.tensor(array, dtype=torch.float32)
+    # A product with ones adds up a short last axis many times as fast as `sum` does on a CPU.
+    return (vectors.square() @ vectors.new_ones(vectors.shape[-1]) + _SMOOTHING).sqrt()

@@ -3,28 +3,29 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
 from pifa.storage.files import replacing
 from pifa.training.checkpoints import resuming
-from pifa.training.networks.convnet import ConvNet
+from pifa.training.networks.device import compiling
+from pifa.training.networks.dice import Dice
 from pifa.training.networks.muon import Muon
 
 log = logging.getLogger(__name__)
 
-StepCallback = Callable[[float, float | None], None]
-"""Takes the share of the steps that is done, and the latest validation error if there is one."""
-_Stateful = torch.nn.Module | torch.optim.Optimizer
+_Stateful = nn.Module | Optimizer
 
 # The learning rate rises over the first of these shares of the steps, and falls over the last. It
 # would reach zero just after the end, so that the last step still counts.
 _WARM_UP, _DECAY, _ZERO_AT = 0.01, 0.8, 1.002
 _ADAM_BETAS, _ADAM_WEIGHT_DECAY = (0.9, 0.99), 0.01
+_LOCAL_RATE = 2.5  # a local head's, over the rest's. Each of its weights serves only one site
 
 
 class Schedule(NamedTuple):
@@ -37,62 +38,86 @@ class Schedule(NamedTuple):
     seed: int = 0
     report_every: int = 500
     """Steps between validations, and between checkpoints."""
-    stop_at: int | None = None
-    """The step at which a draft ends, before the rate has fallen, for another run to go on from."""
+    compiled: bool = False
+    """Whether to compile the work on pixels, as in `device.compiling`."""
 
     def rate_at(self, step: int) -> float:
         done = step / self.steps
         return self.rate * min(done / _WARM_UP, 1.0, (_ZERO_AT - done) / _DECAY)
 
 
+@dataclass(frozen=True)
+class Run:
+    schedule: Schedule
+    checkpoint: Path | None = None
+    """The file that the run is saved in, and resumed from."""
+    on_step: Callable[[float, float | None], None] | None = None
+    """Takes the share of the steps that is done, and the latest validation error if any."""
+    validate: Callable[[], float] | None = None
+
+
 def optimize(
-    network: ConvNet,
-    loss_of_batch: Callable[[np.random.Generator], Tensor],
-    schedule: Schedule,
-    checkpoint: Path | None = None,
-    validate: Callable[[], float] | None = None,
-    on_step: StepCallback | None = None,
+    network: nn.Module,
+    loss_of_batch: Callable[[Dice], Tensor],
+    run: Run,
+    optimizers: Sequence[Optimizer] = (),
 ) -> None:
-    """Train the network in place, on a GPU if there is one. It resumes if `checkpoint` exists."""
-    network.to("cuda" if torch.cuda.is_available() else "cpu")
-    optimizers = _optimizers(network, schedule)
+    """Train the network in place, on its device, and leave it on the CPU.
+
+    Each group of parameters in `optimizers` has a "share" of the schedule's rate.
+    """
+    schedule, checkpoint, device = run.schedule, run.checkpoint, next(network.parameters()).device
+    optimizers = optimizers or _optimizers(network, schedule)
     stateful: list[_Stateful] = [network, *optimizers]
     done = _restore(checkpoint, stateful) if checkpoint and checkpoint.exists() else 0
 
-    last, error = schedule.stop_at or schedule.steps, None
-    losses, started = [], time.monotonic()
-    for step in range(done + 1, last + 1):
-        network.train()
+    error, losses, started = None, [], time.monotonic()
+    network.train()
+    for step in range(done + 1, schedule.steps + 1):
         network.zero_grad()
-        # With a generator for each step, a resumed run sees the same batches as an unbroken one.
-        loss = loss_of_batch(np.random.default_rng([schedule.seed, step]))
+        with compiling(schedule.compiled):
+            # With dice for each step, a resumed run sees the same batches as an unbroken one.
+            loss = loss_of_batch(Dice(device, schedule.seed, step))
         loss.backward()  # type: ignore[no-untyped-call]
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = schedule.rate_at(step)
+            for group in optimizer.param_groups:
+                group["lr"] = group.get("share", 1) * schedule.rate_at(step)
             optimizer.step()
-        losses.append(loss.item())
+        losses.append(loss.detach())  # Reading it now would wait for a GPU.
 
-        if step % schedule.report_every == 0 or step == last:
-            network.eval()
+        if step % schedule.report_every == 0 or step == schedule.steps:
+            mean = float(torch.stack(losses).mean())
             speed = len(losses) * schedule.batch / (time.monotonic() - started)
-            error = validate() if validate else None
-            log.debug(
-                "step %d, %.0f a second, loss %.4f, error %s", step, speed, np.mean(losses), error
-            )
+            error = _validated(network, run.validate) if run.validate else None
+            log.debug("step %d, %.0f a second, loss %.5f, error %s", step, speed, mean, error)
             if checkpoint:
                 _save(checkpoint, step, stateful)
             losses, started = [], time.monotonic()
-        if on_step:
-            on_step(step / last, error)
+        if run.on_step:
+            run.on_step(step / schedule.steps, error)
     network.eval().cpu()
 
 
-def _optimizers(network: ConvNet, schedule: Schedule) -> list[torch.optim.Optimizer]:
+@torch.no_grad()
+def _validated(network: nn.Module, validate: Callable[[], float]) -> float:
+    network.eval()
+    error = validate()
+    network.train()
+    return error
+
+
+def _optimizers(network: nn.Module, schedule: Schedule) -> list[Optimizer]:
     """Muon is made for the hidden layers' matrices, so AdamW takes all else."""
-    others = [*network.norms.parameters(), *network.head.parameters()]
+    kernels, local, others = [], [], []
+    for name, parameter in network.named_parameters():
+        if parameter.ndim == 4:
+            kernels.append(parameter)
+        else:
+            (local if name.startswith("local.") else others).append(parameter)
+    groups = [{"params": others}, {"params": local, "share": _LOCAL_RATE}]
     return [
-        Muon(network.convs.parameters(), schedule.rate, schedule.weight_decay),
-        torch.optim.AdamW(others, schedule.rate, _ADAM_BETAS, weight_decay=_ADAM_WEIGHT_DECAY),
+        Muon(kernels, schedule.rate, schedule.weight_decay),
+        AdamW(groups, schedule.rate, _ADAM_BETAS, weight_decay=_ADAM_WEIGHT_DECAY, fused=True),
     ]
 
 

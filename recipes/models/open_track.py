@@ -1,0 +1,98 @@
+"""Make `open` and `open-accurate`, only from the sources that open.json lists."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pifa.arrays import Pixels
+from pifa.models import OPEN_MODEL
+from pifa.readers.images import read_image
+from pifa.training.data.faces import Faces
+from recipes.data.backdrops import clutter, photo_tiles
+from recipes.data.blinks import blinking
+from recipes.data.datasets import fairface_paths
+from recipes.data.rendering import Studio
+from recipes.data.scenes import Scene, reduced
+from recipes.data.whole_head import whole_head
+from recipes.labels.london_edges import Correction
+from recipes.labels.visibility import with_real_covers, with_turned_by_rule
+from recipes.models.track import SCENE_SIDE, SCHEME, Track, sharpness
+from recipes.training.sampling import chances_of
+from recipes.training.stages import stage
+from recipes.training.teacher import Teacher
+
+LABELLED_PHOTOS, BLINKS = 19_000, 3_000  # of FairFace's
+RENDERED_FACES, VIEWS, CLUTTER = 4_000, 5, 200
+RENDERED_YAW = 22  # degrees, within which a photo shows both sides of its face
+# Each set of whole photos, its files, and one in how many of them is used.
+SCENE_SETS = [
+    ("nips", "*.png", 1),
+    ("flowers", "*/*.jpg", 3),
+    ("hands", "*/*.JPG", 8),
+    ("generated", "*/256/*.jpg", 1),
+]
+FAIRFACE_SCENES = 300
+
+
+class OpenTrack(Track):
+    name = OPEN_MODEL
+    card = json.loads(Path(__file__).with_name("open.json").read_bytes())
+
+    @stage
+    def backdrops(self) -> list[Pixels]:
+        tiles = photo_tiles([self.source("kodak"), self.source("clic")])
+        rng = np.random.default_rng(0)
+        return tiles + [clutter(tiles, rng) for _ in range(CLUTTER)]
+
+    @stage
+    def scenes(self) -> list[Scene]:
+        paths = fairface_paths(self.source("fairface"))[-FAIRFACE_SCENES:]
+        for key, pattern, step in SCENE_SETS:
+            paths += sorted(self.source(key).glob(pattern))[::step]
+        photos = self.backdrops + [reduced(read_image(path).rgb, SCENE_SIDE) for path in paths]
+        return [self.marker.by_yunet(photo) for photo in photos] + self.london_scenes[::2]
+
+    @stage
+    def teacher(self) -> Teacher:
+        raise NotImplementedError
+
+    @stage
+    def fairface(self) -> Faces:
+        rough = self.rough_fairface(fairface_paths(self.source("fairface")))
+        return self.labeller.sure(self.most_telling(rough, LABELLED_PHOTOS))
+
+    @cached_property
+    def studio(self) -> Studio:
+        head = whole_head(self.source("facekit"), self.shape_model)
+        return Studio(self.shape_model, head, self.backdrops)
+
+    def render(self, faces: Faces, count: int = RENDERED_FACES, views: int = VIEWS) -> Faces:
+        """So many views of each of the sharpest and most expressive faces that look ahead."""
+        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) < RENDERED_YAW))
+        best = np.argsort(sharpness(faces.images) * chances_of(faces))[-count:]
+        return self.studio.turned(faces.take(best), views, np.random.default_rng(0))
+
+    @stage
+    def rendered(self) -> Faces:
+        return self.render(self.fairface)
+
+    def shares(self) -> list[tuple[Faces, float]]:
+        correction = Correction.between(self.portraits, self.true_portraits, SCHEME.mirror)
+        real = correction.apply(with_real_covers(self.fairface))
+        shares = [
+            (real, 0.55),
+            (blinking(real, BLINKS, np.random.default_rng(0)), 0.06),
+            (correction.apply(self.london), 0.035),
+            (self.true_portraits, 0.015),
+            (correction.apply(self.rendered), 0.34),
+        ]
+        return [(with_turned_by_rule(faces, self.shape_model), share) for faces, share in shares]
+
+    def models(self):
+        raise NotImplementedError
+
+
+if __name__ == "__main__":
+    OpenTrack.main(__doc__)

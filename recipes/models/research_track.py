@@ -1,0 +1,136 @@
+"""Make `default` and `accurate`, from the sources of research.json and all of the open track's."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pifa.arrays import Pixels
+from pifa.readers.images import read_image
+from pifa.training.data.faces import Faces
+from pifa.training.data.guessing import guess
+from recipes.data.blinks import blinking
+from recipes.data.datasets import fairface_paths, read_zipped
+from recipes.data.scenes import HELD_OUT_FOLDER, Scene, reduced
+from recipes.data.wider import wider_photos
+from recipes.labels.crowds import crowd_scenes
+from recipes.labels.fitted import FittedSet
+from recipes.labels.marking import faces_in
+from recipes.labels.mixing import mixed
+from recipes.labels.refitted import relabelled_faces
+from recipes.labels.visibility import without_beards
+from recipes.models.open_track import OpenTrack
+from recipes.models.track import SCENE_SIDE, SCHEME, Track
+from recipes.training.stages import stage
+from recipes.training.teacher import Teacher
+
+CARD = json.loads(Path(__file__).with_name("research.json").read_bytes())
+WIDER_SIDE, WIDER_WEIGHT = 640, 3  # pixels; its photos are larger, and people drew their boxes
+SCENE_SETS = [("imagen", "*.jpg", 1), ("things", "*/*.jpg", 6), ("web", "*.jpg", 5)]
+ANIMALS = "n01", "n020", "n021", "n022", "n023", "n024", "n025", "n026"  # WordNet's ranges
+SMALLEST_LABELLED = 34  # pixels
+FAIRFACE_PHOTOS, LABELLED_PHOTOS = 20_000, 4_500  # that are looked through, and chosen
+WILD_FACES, EXPRESSIONS, BLINKS = 3_000, 1_500, 3_000
+TEACHERS_SAY = 0.55  # its share in the labels of the faces that people have marked too
+PROFILE_YAW = 45  # degrees, from which real faces with a sure pose are scarce
+EXPRESSION_BOX = 0.0, 14.0, 100.0, 110.0  # where RAF-DB's crops have their face
+
+
+class ResearchTrack(Track):
+    name = "default"
+    card = CARD | {"data": CARD["data"] + OpenTrack.card["data"]}
+
+    @cached_property
+    def open_track(self) -> OpenTrack:
+        return OpenTrack(self.data, self.photos, self.work, self.mediapipe)
+
+    @stage
+    def scenes(self) -> list[Scene]:
+        crowds = crowd_scenes(self.source("crowds"), self.marker)
+        return [*self._wider_scenes(), *crowds, *self._everyday_scenes()]
+
+    def _wider_scenes(self) -> Iterator[Scene]:
+        for photo in wider_photos(self.data, self.photos, "train"):
+            full = read_image(photo.path).rgb
+            image = reduced(full, WIDER_SIDE)
+            boxes = (photo.boxes + 0.5) * len(image) / len(full) - 0.5
+            yield self.marker.by_boxes(image, boxes, photo.is_valid)._replace(weight=WIDER_WEIGHT)
+
+    def _everyday_scenes(self) -> Iterator[Scene]:
+        def marked(name: str, image: Pixels) -> Scene:
+            return self.marker.by_yunet(reduced(image, SCENE_SIDE), name.startswith(ANIMALS))
+
+        archive = zipfile.ZipFile(self.source("everyday"))
+        for name in archive.namelist():
+            if name.endswith(".webp") and not name.startswith(HELD_OUT_FOLDER):
+                yield marked(Path(name).name, read_zipped(archive, name))
+        for key, pattern, step in SCENE_SETS:
+            for path in sorted(self.source(key).glob(pattern))[::step]:
+                yield marked(path.name, read_image(path).rgb)
+
+    @stage
+    def teacher(self) -> Teacher:
+        raise NotImplementedError
+
+    @stage
+    def fitted(self) -> FittedSet:
+        """AFLW and 300-W, with the labels that people gave them."""
+        return relabelled_faces(self.data, self.guide.cascade, SCHEME)
+
+    @stage
+    def second_opinions(self) -> Faces:
+        """The same training faces, as the teacher sees them."""
+        return self.labeller.look(self.fitted.training).faces
+
+    @stage
+    def fairface(self) -> Faces:
+        rough = self.rough_fairface(fairface_paths(self.source("fairface"))[:FAIRFACE_PHOTOS])
+        return self.labeller.sure(self.most_telling(rough, LABELLED_PHOTOS))
+
+    @stage
+    def wild(self) -> Faces:
+        """Faces from the scenes, and strong expressions."""
+        cascade = self.guide.cascade
+        in_scenes = faces_in(self.scenes, cascade, SMALLEST_LABELLED)
+        crops = [read_image(p).rgb for p in sorted(self.source("expressions").glob("*/*.jpg"))]
+        expressions = guess(cascade, crops, np.tile(EXPRESSION_BOX, (len(crops), 1))).faces
+        chosen = (
+            self.most_telling(in_scenes, WILD_FACES),
+            self.most_telling(expressions, EXPRESSIONS),
+        )
+        return self.labeller.sure(Faces.concatenate(chosen))
+
+    @cached_property
+    def profiles(self) -> Faces:
+        """The open track's renders, for their exact pose. Their points have another convention."""
+        faces = self.open_track.rendered
+        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > PROFILE_YAW))
+        posed = Faces.unlabelled(faces.images, faces.projection, faces.shapes, len(SCHEME))
+        return posed._replace(blendshapes=faces.blendshapes)
+
+    def shares(self) -> list[tuple[Faces, float]]:
+        marked = mixed(self.fitted.training, self.second_opinions, TEACHERS_SAY)
+        rng = np.random.default_rng(0)
+        shares = [
+            (marked, 0.54),
+            (self.fairface, 0.12),
+            (self.wild, 0.15),
+            (blinking(Faces.concatenate([marked, self.fairface]), BLINKS, rng), 0.055),
+            (self.london, 0.03),
+            (self.true_portraits, 0.015),
+            (self.profiles, 0.09),
+        ]
+        return [(without_beards(faces), share) for faces, share in shares]
+
+    def all_non_faces(self) -> list[Pixels]:
+        return self.non_faces + self.open_track.non_faces[::2]
+
+    def models(self):
+        raise NotImplementedError
+
+
+if __name__ == "__main__":
+    ResearchTrack.main(__doc__)

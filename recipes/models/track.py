@@ -1,0 +1,186 @@
+"""What the two tracks share. A track makes a teacher, its packs, and two models."""
+
+from abc import abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pifa import Model
+from pifa.arrays import Floats, Pixels
+from pifa.cascade.network import CloseUp, NetworkRegressor
+from pifa.detection.detector import Detector
+from pifa.geometry.eyes import eye_means
+from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.geometry.shape_model import ShapeModel
+from pifa.training.data.cutting import Cutout
+from pifa.training.data.faces import Faces
+from pifa.training.data.guessing import guess
+from pifa.training.data.patches import random_patch
+from pifa.training.networks.close_up import train_close_up
+from pifa.training.networks.face_table import Examples
+from pifa.training.networks.layer import LayerPlan, train_layer
+from pifa.training.networks.layer_network import SavedLayer
+from recipes.data.datasets import FAIRFACE_BOX, fairface_paths, london_photos, read_fairface
+from recipes.data.scenes import Mistake, Scene, backs_of_heads, find_mistakes
+from recipes.labels.london_edges import Portrait, on_true_edges, portraits
+from recipes.labels.marking import Marker, faces_in
+from recipes.labels.teacher_labels import Labeller
+from recipes.training import plans
+from recipes.training.sampling import chances_of, mixture
+from recipes.training.stages import Stages, stage
+from recipes.training.teacher import Teacher
+
+SCHEME = Scheme.built_in(BUILT_IN)
+SCENE_SIDE = 384
+"""Pixels that a whole photo is reduced to."""
+
+_MISTAKE_THRESHOLD, _MISTAKE_MIN_FACE = 0.1, 24  # both are low, to learn from near misses too
+_PATCHES, _PATCH_SIDE, _BACKS_OF_HEADS = 2_000, 96, 700
+_HELD_OUT_PHOTOS = 700  # of FairFace's validation part
+
+
+class Track(Stages):
+    name: ClassVar[str]
+    """Of the shipped model that it makes anew. That also guides the labelling."""
+    card: ClassVar[dict[str, Any]]
+
+    def source(self, key: str) -> Path:
+        """Every file is reached through the list that the card is written from."""
+        (place,) = (entry["place"] for entry in self.card["data"] if entry["key"] == key)
+        root, _, below = place.partition("/")
+        return {"DATA": self.data, "PHOTOS": self.photos}[root] / below
+
+    @cached_property
+    def guide(self) -> Model:
+        return Model.load(self.name)
+
+    @property
+    def shape_model(self) -> ShapeModel:
+        return self.guide.shape_model
+
+    # Whole photos, and what in them is not a face.
+
+    @cached_property
+    def marker(self) -> Marker:
+        return Marker(self.source("yunet"), self.guide.cascade)
+
+    @property
+    @abstractmethod
+    def scenes(self) -> list[Scene]: ...
+
+    @stage
+    def mistakes(self) -> list[Mistake]:
+        detector = self.guide.detector
+        lenient = Detector(detector.network, _MISTAKE_THRESHOLD, outputs=detector.outputs)
+        return find_mistakes(lenient, self.scenes, _MISTAKE_MIN_FACE)
+
+    @stage
+    def non_faces(self) -> list[Pixels]:
+        rng = np.random.default_rng(0)
+        empty = [scene for scene in self.scenes if not len(scene.faces) + len(scene.doubtful)]
+        photos = (empty[i].decode() for i in rng.integers(len(empty), size=_PATCHES))
+        patches = [random_patch([photo], _PATCH_SIDE, rng) for photo in photos]
+        heads = backs_of_heads(self.scenes, _BACKS_OF_HEADS, rng)
+        return [mistake.tile for mistake in self.mistakes] + patches + heads
+
+    # The faces that the teacher labels.
+
+    @property
+    @abstractmethod
+    def teacher(self) -> Teacher: ...
+
+    @cached_property
+    def labeller(self) -> Labeller:
+        return Labeller.of(self.teacher, self.shape_model, SCHEME.mirror)
+
+    def rough_fairface(self, paths: list[Path]) -> Faces:
+        images = [read_fairface(path) for path in paths]
+        return guess(self.guide.cascade, images, np.tile(FAIRFACE_BOX, (len(images), 1))).faces
+
+    @staticmethod
+    def most_telling(faces: Faces, count: int) -> Faces:
+        """A teacher's look is costly, so rare poses and expressions and sharp photos go first."""
+        weights = chances_of(faces) ** 2 * sharpness(faces.images)
+        rng, count = np.random.default_rng(0), min(count, len(weights))
+        return faces.take(rng.choice(len(weights), count, replace=False, p=weights / weights.sum()))
+
+    @stage
+    def held_out(self) -> Faces:
+        """FairFace photos that nothing learns from. Their `photos` are their files' numbers."""
+        paths = fairface_paths(self.source("fairface"), "val")[:_HELD_OUT_PHOTOS]
+        rough = self.rough_fairface(paths)._replace(photos=np.array([int(p.stem) for p in paths]))
+        return self.labeller.sure(rough)
+
+    @cached_property
+    def london_scenes(self) -> list[Scene]:
+        return [self.marker.by_yunet(photo) for photo in london_photos(self.source("london"))]
+
+    @stage
+    def london(self) -> Faces:
+        return self.labeller.sure(faces_in(self.london_scenes, self.guide.cascade, smallest=0))
+
+    @cached_property
+    def delineated(self) -> tuple[list[Portrait], list[Cutout]]:
+        photos = portraits(self.source("edges"), parity=0)
+        return photos, [photo.cutout() for photo in photos]
+
+    @stage
+    def portraits(self) -> Faces:
+        """The delineated photos, as the teacher sees them."""
+        photos, cutouts = self.delineated
+        pairs = zip(photos, cutouts, strict=True)
+        boxes = np.array([cut.zoom * (photo.box - np.tile(cut.corner, 2)) for photo, cut in pairs])
+        rough = guess(self.guide.cascade, [cutout.image for cutout in cutouts], boxes).faces
+        return self.labeller.both_looks(rough)
+
+    @stage
+    def true_portraits(self) -> Faces:
+        return on_true_edges(self.portraits, *self.delineated)
+
+    # The students.
+
+    @abstractmethod
+    def shares(self) -> list[tuple[Faces, float]]:
+        """The sets of faces that they learn from, each with its share of the draws."""
+
+    @cached_property
+    def examples(self) -> Examples:
+        faces, chances = mixture(*self.shares())
+        # Nobody can tell where an eye looks that is turned away.
+        faces.irises[eye_means(faces.turned, axis=1) > 0.5] = np.nan
+        return Examples(faces, SCHEME.mirror, self.all_non_faces(), chances)
+
+    def all_non_faces(self) -> list[Pixels]:
+        return self.non_faces
+
+    def layer(self, name: str, plan: LayerPlan, index: int) -> NetworkRegressor:
+        model = self.shape_model
+        start = None if self.anew else SavedLayer(self.guide.cascade.regressors[index], model)
+        run = self.run(name)
+        return train_layer(plan, self.examples, model, run, start=start, validation=self.held_out)
+
+    @stage
+    def coarse(self) -> NetworkRegressor:
+        return self.layer("coarse", plans.COARSE, index=0)
+
+    @stage
+    def fine(self) -> NetworkRegressor:
+        return self.layer("fine", plans.FINE, index=1)
+
+    @stage
+    def close_up(self) -> CloseUp:
+        size, run = plans.CLOSE_UP_SIZE, self.run("close_up")
+        return train_close_up(self.fine, size, self.examples, self.shape_model, run)
+
+
+def sharpness(images: list[Pixels]) -> Floats:
+    """(n,): each image's fine detail beside its contrast, so that dark skin counts no less."""
+
+    def of(image: Pixels) -> float:
+        top, left = (side // 4 for side in image.shape[:2])
+        green = image[top : -top - 1, left : -left - 1, 1].astype(np.float32)
+        return float(np.abs(np.diff(green, 2)).mean() / (green.std() + 10)) + 1e-6
+
+    return np.array([of(image) for image in images])
