@@ -14,7 +14,6 @@ from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import Projection
 from pifa.geometry.windows import box_sides, face_boxes, windows_round
 from pifa.imaging.contrast import GREY, standardize
-from pifa.outputs import LAYER_OUTPUTS, Outputs
 from pifa.training.data.faces import Faces
 from pifa.training.data.guessing import Guesses
 from pifa.training.data.patches import crop_of
@@ -22,6 +21,7 @@ from pifa.training.networks.convnet import PIXEL_SCALE
 from recipes.labels.mixing import mixed
 from recipes.training import teacher
 from recipes.training.teacher import Teacher
+from recipes.training.teacher_training import all_outputs
 
 log = logging.getLogger("pifa.recipes")
 
@@ -79,7 +79,7 @@ class Labeller:
         model = self.model
         windows = windows_round(faces.points, faces.projection.roll, teacher.ZOOM)
         opinion = self._opinion(faces, windows)
-        outputs = Outputs(LAYER_OUTPUTS, LAYER_OUTPUTS, model.landmarks, model.modes)
+        outputs = all_outputs(model)
         decoded = outputs.decode(opinion.values.numpy(), windows)
         # As complex numbers, a window's top edge turns and scales its coordinates.
         centres, top_edges = np.hsplit(windows.view(complex), 2)

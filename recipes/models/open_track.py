@@ -1,6 +1,7 @@
 """Make `open` and `open-accurate`, only from the sources that open.json lists."""
 
 import json
+import math
 from functools import cached_property
 from pathlib import Path
 
@@ -12,19 +13,23 @@ from pifa.readers.images import read_image
 from pifa.training.data.faces import Faces
 from recipes.data.backdrops import clutter, photo_tiles
 from recipes.data.blinks import blinking
-from recipes.data.datasets import fairface_paths
+from recipes.data.datasets import fairface_paths, read_fairface
 from recipes.data.rendering import Studio
 from recipes.data.scenes import Scene, reduced
 from recipes.data.whole_head import whole_head
 from recipes.labels.london_edges import Correction
+from recipes.labels.mediapipe_teacher import find_meshes, taught_faces
+from recipes.labels.teacher_labels import Labeller
 from recipes.labels.visibility import with_real_covers, with_turned_by_rule
 from recipes.models.track import SCENE_SIDE, SCHEME, Track, sharpness
 from recipes.training.sampling import chances_of
 from recipes.training.stages import stage
 from recipes.training.teacher import Teacher
+from recipes.training.teacher_training import new_teacher, train_teacher
 
 LABELLED_PHOTOS, BLINKS = 19_000, 3_000  # of FairFace's
 RENDERED_FACES, VIEWS, CLUTTER = 4_000, 5, 200
+TAUGHT_RENDERS = 7_200  # faces
 RENDERED_YAW = 22  # degrees, within which a photo shows both sides of its face
 # Each set of whole photos, its files, and one in how many of them is used.
 SCENE_SETS = [
@@ -37,7 +42,7 @@ FAIRFACE_SCENES = 300
 
 
 class OpenTrack(Track):
-    name = OPEN_MODEL
+    name, accurate_name = OPEN_MODEL, f"{OPEN_MODEL}-accurate"
     card = json.loads(Path(__file__).with_name("open.json").read_bytes())
 
     @stage
@@ -48,15 +53,54 @@ class OpenTrack(Track):
 
     @stage
     def scenes(self) -> list[Scene]:
-        paths = fairface_paths(self.source("fairface"))[-FAIRFACE_SCENES:]
+        def marked(path: Path, has_animals: bool = False) -> Scene:
+            return self.marker.by_yunet(reduced(read_image(path).rgb, SCENE_SIDE), has_animals)
+
+        scenes = [*map(self.marker.by_yunet, self.backdrops), *self.london_scenes[::2]]
+        scenes += map(marked, fairface_paths(self.source("fairface"))[-FAIRFACE_SCENES:])
         for key, pattern, step in SCENE_SETS:
-            paths += sorted(self.source(key).glob(pattern))[::step]
-        photos = self.backdrops + [reduced(read_image(path).rgb, SCENE_SIDE) for path in paths]
-        return [self.marker.by_yunet(photo) for photo in photos] + self.london_scenes[::2]
+            paths = sorted(self.source(key).glob(pattern))[::step]
+            scenes += [marked(path, has_animals=key == "nips") for path in paths]
+        return scenes
+
+    # The teacher. It learns from MediaPipe and from renders, and then from itself.
+
+    @stage
+    def taught(self) -> Faces:
+        paths = fairface_paths(self.source("fairface"))
+        images = [*map(read_fairface, paths[: math.ceil(len(paths) * min(self.effort, 1))])]
+        meshes = find_meshes(images, self.mediapipe, self.source("mediapipe"))
+        return taught_faces(images, meshes, np.load(self.source("to_68")), self.shape_model)
+
+    @stage
+    def taught_renders(self) -> Faces:
+        renders = self.render(self.taught, TAUGHT_RENDERS)
+        return with_turned_by_rule(renders, self.shape_model)
+
+    def teachers_shares(self) -> list[tuple[Faces, float]]:
+        blinks = blinking(self.taught, BLINKS, np.random.default_rng(0))
+        return [(self.taught, 0.35), (blinks, 0.05), (self.taught_renders, 0.6)]
+
+    @stage
+    def first_teacher(self) -> Teacher:
+        from safetensors.torch import load_file  # Only this stage needs it.
+
+        teacher = new_teacher(load_file(self.source("dino")), self.shape_model)
+        examples = self.examples_of(self.teachers_shares())
+        return train_teacher(teacher, examples, self.shape_model, self.run("first_teacher"))
 
     @stage
     def teacher(self) -> Teacher:
-        raise NotImplementedError
+        """Real faces that are turned too far for MediaPipe join in, as the teacher sees them."""
+        paths = fairface_paths(self.source("fairface"))
+        untaught = np.setdiff1d(range(self.taught.photos.max()), self.taught.photos)
+        labeller = Labeller.of(self.first_teacher, self.shape_model, SCHEME.mirror)
+        own = labeller.sure(self.rough_fairface([paths[i] for i in untaught]))
+        examples = self.examples_of([*self.teachers_shares(), (own, 0.27)])
+        run = self.run("self_taught_teacher")
+        return train_teacher(self.first_teacher, examples, self.shape_model, run)
+
+    # The students' faces.
 
     @stage
     def fairface(self) -> Faces:
@@ -89,9 +133,6 @@ class OpenTrack(Track):
             (correction.apply(self.rendered), 0.34),
         ]
         return [(with_turned_by_rule(faces, self.shape_model), share) for faces, share in shares]
-
-    def models(self):
-        raise NotImplementedError
 
 
 if __name__ == "__main__":

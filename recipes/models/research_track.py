@@ -1,5 +1,6 @@
 """Make `default` and `accurate`, from the sources of research.json and all of the open track's."""
 
+import copy
 import json
 import zipfile
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from recipes.models.open_track import OpenTrack
 from recipes.models.track import SCENE_SIDE, SCHEME, Track
 from recipes.training.stages import stage
 from recipes.training.teacher import Teacher
+from recipes.training.teacher_training import train_teacher
 
 CARD = json.loads(Path(__file__).with_name("research.json").read_bytes())
 WIDER_SIDE, WIDER_WEIGHT = 640, 3  # pixels; its photos are larger, and people drew their boxes
@@ -40,12 +42,12 @@ EXPRESSION_BOX = 0.0, 14.0, 100.0, 110.0  # where RAF-DB's crops have their face
 
 
 class ResearchTrack(Track):
-    name = "default"
+    name, accurate_name = "default", "accurate"
     card = CARD | {"data": CARD["data"] + OpenTrack.card["data"]}
 
     @cached_property
     def open_track(self) -> OpenTrack:
-        return OpenTrack(self.data, self.photos, self.work, self.mediapipe)
+        return OpenTrack(self.data, self.photos, self.work, self.mediapipe, self.effort, self.anew)
 
     @stage
     def scenes(self) -> list[Scene]:
@@ -73,7 +75,17 @@ class ResearchTrack(Track):
 
     @stage
     def teacher(self) -> Teacher:
-        raise NotImplementedError
+        """The open track's goes on with people's labels. MediaPipe's still give the expressions."""
+        marked, taught = self.fitted.training, self.open_track.taught
+        expressions = _posed(taught)._replace(irises=taught.irises)
+        shares = [
+            (without_beards(marked), 0.76),
+            (blinking(marked, BLINKS, np.random.default_rng(0)), 0.03),
+            (expressions, 0.1),
+            (self.profiles, 0.11),
+        ]
+        teacher, examples = copy.deepcopy(self.open_track.teacher), self.examples_of(shares)
+        return train_teacher(teacher, examples, self.shape_model, self.run("research_teacher"))
 
     @stage
     def fitted(self) -> FittedSet:
@@ -105,11 +117,9 @@ class ResearchTrack(Track):
 
     @cached_property
     def profiles(self) -> Faces:
-        """The open track's renders, for their exact pose. Their points have another convention."""
+        """The open track's renders, for their exact pose."""
         faces = self.open_track.rendered
-        faces = faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > PROFILE_YAW))
-        posed = Faces.unlabelled(faces.images, faces.projection, faces.shapes, len(SCHEME))
-        return posed._replace(blendshapes=faces.blendshapes)
+        return _posed(faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > PROFILE_YAW)))
 
     def shares(self) -> list[tuple[Faces, float]]:
         marked = mixed(self.fitted.training, self.second_opinions, TEACHERS_SAY)
@@ -125,11 +135,17 @@ class ResearchTrack(Track):
         ]
         return [(without_beards(faces), share) for faces, share in shares]
 
+    def detectors_scenes(self) -> list[Scene]:
+        return self.learned_scenes + self.open_track.learned_scenes[::2]
+
     def all_non_faces(self) -> list[Pixels]:
         return self.non_faces + self.open_track.non_faces[::2]
 
-    def models(self):
-        raise NotImplementedError
+
+def _posed(faces: Faces) -> Faces:
+    """Faces of the open track, without their contour points, which have another convention."""
+    posed = Faces.unlabelled(faces.images, faces.projection, faces.shapes, len(SCHEME))
+    return posed._replace(blendshapes=faces.blendshapes)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What the two tracks share. A track makes a teacher, its packs, and two models."""
 
+import math
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,16 +11,20 @@ import numpy as np
 
 from pifa import Model
 from pifa.arrays import Floats, Pixels
+from pifa.cascade.cascade import Cascade
+from pifa.cascade.mirror import Mirror
 from pifa.cascade.network import CloseUp, NetworkRegressor
 from pifa.detection.detector import Detector
 from pifa.geometry.eyes import eye_means
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel
+from pifa.storage.network import Network
 from pifa.training.data.cutting import Cutout
 from pifa.training.data.faces import Faces
 from pifa.training.data.guessing import guess
 from pifa.training.data.patches import random_patch
 from pifa.training.networks.close_up import train_close_up
+from pifa.training.networks.device import hardware_name, training_device
 from pifa.training.networks.face_table import Examples
 from pifa.training.networks.layer import LayerPlan, train_layer
 from pifa.training.networks.layer_network import SavedLayer
@@ -28,7 +34,12 @@ from recipes.labels.london_edges import Portrait, on_true_edges, portraits
 from recipes.labels.marking import Marker, faces_in
 from recipes.labels.teacher_labels import Labeller
 from recipes.training import plans
+from recipes.training.calibrating import fit_calibration
+from recipes.training.detector import train_detector
+from recipes.training.portraits import Portraits
 from recipes.training.sampling import chances_of, mixture
+from recipes.training.scene_batches import SceneBatches
+from recipes.training.scene_table import SceneTable
 from recipes.training.stages import Stages, stage
 from recipes.training.teacher import Teacher
 
@@ -38,12 +49,17 @@ SCENE_SIDE = 384
 
 _MISTAKE_THRESHOLD, _MISTAKE_MIN_FACE = 0.1, 24  # both are low, to learn from near misses too
 _PATCHES, _PATCH_SIDE, _BACKS_OF_HEADS = 2_000, 96, 700
+_HELD_OUT_STEP = 7  # one scene in so many
+_CREDITS = "name", "use", "terms"  # what a card says of each source
+_PORTRAITS = 40_000
+_THRESHOLD = 0.2  # of the detector's candidates
 _HELD_OUT_PHOTOS = 700  # of FairFace's validation part
 
 
 class Track(Stages):
     name: ClassVar[str]
     """Of the shipped model that it makes anew. That also guides the labelling."""
+    accurate_name: ClassVar[str]
     card: ClassVar[dict[str, Any]]
 
     def source(self, key: str) -> Path:
@@ -70,11 +86,24 @@ class Track(Stages):
     @abstractmethod
     def scenes(self) -> list[Scene]: ...
 
+    @cached_property
+    def learned_scenes(self) -> list[Scene]:
+        """Without those that are held out for the score's calibration."""
+        return [scene for i, scene in enumerate(self.scenes) if i % _HELD_OUT_STEP]
+
+    @property
+    def held_out_scenes(self) -> list[Scene]:
+        return self.scenes[::_HELD_OUT_STEP]
+
+    def detectors_scenes(self) -> list[Scene]:
+        """They begin with `learned_scenes`."""
+        return self.learned_scenes
+
     @stage
     def mistakes(self) -> list[Mistake]:
         detector = self.guide.detector
         lenient = Detector(detector.network, _MISTAKE_THRESHOLD, outputs=detector.outputs)
-        return find_mistakes(lenient, self.scenes, _MISTAKE_MIN_FACE)
+        return find_mistakes(lenient, self.learned_scenes, _MISTAKE_MIN_FACE)
 
     @stage
     def non_faces(self) -> list[Pixels]:
@@ -147,7 +176,10 @@ class Track(Stages):
 
     @cached_property
     def examples(self) -> Examples:
-        faces, chances = mixture(*self.shares())
+        return self.examples_of(self.shares())
+
+    def examples_of(self, shares: list[tuple[Faces, float]]) -> Examples:
+        faces, chances = mixture(*shares)
         # Nobody can tell where an eye looks that is turned away.
         faces.irises[eye_means(faces.turned, axis=1) > 0.5] = np.nan
         return Examples(faces, SCHEME.mirror, self.all_non_faces(), chances)
@@ -173,6 +205,40 @@ class Track(Stages):
     def close_up(self) -> CloseUp:
         size, run = plans.CLOSE_UP_SIZE, self.run("close_up")
         return train_close_up(self.fine, size, self.examples, self.shape_model, run)
+
+    @stage
+    def detector(self) -> Network:
+        portraits = Portraits(
+            self.examples, self.shape_model, math.ceil(_PORTRAITS * min(self.effort, 1))
+        )
+        table = SceneTable(self.detectors_scenes(), training_device())
+        batches, start = SceneBatches(table, portraits, self.mistakes), self.guide.detector
+        return train_detector(
+            batches, plans.DETECTOR, self.run("detector"), None if self.anew else start
+        )
+
+    def models(self) -> dict[str, Model]:
+        mirror = Mirror.of(self.shape_model, SCHEME.mirror)
+        layers = {
+            self.name: self.fine,
+            self.accurate_name: replace(self.fine, mirror=mirror, close_up=self.close_up),
+        }
+        return {name: self.model(name, fine) for name, fine in layers.items()}
+
+    def model(self, name: str, fine: NetworkRegressor) -> Model:
+        cascade = Cascade(self.shape_model, (self.coarse, fine))
+        model = Model(SCHEME, cascade, Detector(self.detector, _THRESHOLD), self.card_of(name))
+        calibration = fit_calibration(model, self.held_out_scenes)
+        return replace(model, detector=replace(model.detector, calibration=calibration))
+
+    def card_of(self, name: str) -> dict[str, Any]:
+        sources = [{key: entry[key] for key in _CREDITS} for entry in self.card["data"]]
+        return self.card | {
+            "summary": self.card["summary"][name],
+            "data": sources,
+            "teacher": self.card["teacher"].format(hardware=self.teacher.hardware),
+            "hardware": hardware_name(training_device()),
+        }
 
 
 def sharpness(images: list[Pixels]) -> Floats:

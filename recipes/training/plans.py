@@ -24,7 +24,9 @@ DETECTOR = (
 )  # fmt: skip
 
 SCHEDULES = {
-    "teacher": Schedule(10_000, batch=256, rate=0.0003),
+    "first_teacher": Schedule(5_000, batch=256, rate=0.0003),
+    "self_taught_teacher": Schedule(3_000, batch=256, rate=0.00015),
+    "research_teacher": Schedule(10_500, batch=256, rate=0.0003),
     "coarse": Schedule(4_000, batch=192, rate=0.0012, weight_decay=0.04),
     "fine": Schedule(11_500, batch=160, rate=0.0014, weight_decay=0.04),
     "close_up": Schedule(4_500, batch=64, rate=0.002, weight_decay=0.03),

@@ -3,7 +3,6 @@
 import argparse
 import logging
 import math
-import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,8 +13,8 @@ from typing import Any, ClassVar
 import torch
 
 from pifa import Model, evaluate
-from pifa.storage.files import replacing
 from pifa.training.networks.loop import Run
+from recipes.training.packs import read_pack, write_pack
 from recipes.training.plans import SCHEDULES
 
 log = logging.getLogger("pifa.recipes")
@@ -79,17 +78,15 @@ class Stages(ABC):
 
 
 def stage(make: Callable[[Any], Any]) -> cached_property:
-    """Decorate a method of `Stages` as a property whose value is pickled under its name."""
+    """Decorate a method of `Stages` as a property whose value is kept under its name."""
 
     @wraps(make)
     def kept(recipe: Stages) -> Any:
-        path = recipe.kept(f"{make.__name__}.pkl")
+        path = recipe.kept(f"{make.__name__}.pack")
         if not path.exists():
-            made = pickle.dumps(make(recipe))
+            write_pack(path, make(recipe))
             log.debug("made the stage %s of %s", make.__name__, recipe.name)
-            with replacing(path) as partial:
-                partial.write_bytes(made)
-        return pickle.loads(path.read_bytes())
+        return read_pack(path)
 
     return cached_property(kept)
 

@@ -74,8 +74,11 @@ class Block(nn.Module):
 class Teacher(nn.Module):
     """Each token votes for where each site is. A small head gives all else.
 
-    `centres` and `units` scale the head's values, as in `ConvNet`.
+    `centres` and `units` scale the head's values, as in `Scaling`.
     """
+
+    hardware = ""
+    """What it was trained on, for its students' cards."""
 
     def __init__(self, centres: Floats, units: Floats) -> None:
         super().__init__()

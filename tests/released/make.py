@@ -18,7 +18,7 @@ from pifa.storage.archive import FORMAT_VERSION
 from pifa.training.asm import classifiers as asm
 from pifa.training.features import presets
 from pifa.training.networks import cascade as networks
-from pifa.training.networks.convnet import Conv
+from pifa.training.networks.convnet import Conv, Taps
 
 BOX = 170, 160, 360, 335
 FOLDER = Path(__file__).with_name(f"format{FORMAT_VERSION}")
@@ -30,7 +30,9 @@ def shrink_the_plans():
     stem = Conv(16, kernel=4, stride=4, padding=0)
     convs = stem, Conv(16, stride=2), Conv(24, stride=2), Conv(32, padding=0)
     networks.COARSE = networks.COARSE._replace(convs=convs)
-    networks.FINE = networks.FINE._replace(convs=convs, size=40)
+    networks.FINE = networks.FINE._replace(
+        convs=convs, view=networks.FINE.view._replace(size=40), taps=Taps(0, 1, 8)
+    )
 
 
 def main():

@@ -19,6 +19,12 @@ def training_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def hardware_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{torch.cpu.get_capabilities()['cpu_name']} CPU"
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. Emulated, that is slower than float32."""
     if device.type == "cuda":
