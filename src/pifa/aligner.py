@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Pixels
 from pifa.asm.asm import Asm
-from pifa.detection.detector import MIN_SCORE
+from pifa.detection.detector import MIN_SCORE, Candidates
 from pifa.duplicates import distinct, without_parts
 from pifa.errors import OptionError
 from pifa.face import Face
@@ -118,7 +118,10 @@ class Aligner:
             boxes = self.detector(np.array(picture.rgb, order="C"))
             # OpenCV's detectors give None when they find no face.
             return from_boxes(self.model, picture, read_boxes([] if boxes is None else boxes))
-        candidates = self.model.detector(picture, self.min_face, self.min_score)
+        return self.examine(picture, self.model.detector(picture, self.min_face, self.min_score))
+
+    def examine(self, picture: Picture, candidates: Candidates) -> list[Sighting]:
+        """The faces among the candidates of the model's detector. This is for the `Tracker` too."""
         found = from_candidates(self.model, picture, candidates, self.min_score)
         return without_parts(distinct(found))
 
