@@ -10,9 +10,10 @@ from PIL import Image
 
 from pifa.arrays import Flags, Floats, Pixels, Rows
 from pifa.detection.detector import Detector
-from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
+from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes, windows_round
 from pifa.imaging.picture import Picture
-from pifa.training.data.cutting import non_face_tile
+from pifa.training.data.cutting import NON_FACE_ZOOM, non_face_tile
+from pifa.training.data.faces import Faces
 from pifa.training.data.patches import crop_of
 from recipes.data.blobs import Blob
 
@@ -25,6 +26,8 @@ _JPEG_QUALITY = 95
 _ON_FACE_WITHIN, _MIN_RATIO, _MAX_RATIO = 0.6, 0.45, 3
 # The back of a head needs a face of so many pixels, with so many of its sides above its centre.
 _SMALLEST_HEAD, _ROOM_FOR_HAIR = 60, 1.1
+_HARD_FACES, _HARD_SIDES, _HARD_ROLL = 1.5, (16, 44), 15  # a mean number, pixels and degrees
+_HARD_BLURS, _HARD_LIGHTS = (1, 2.5), (0.3, 1)
 _TILE = 96  # pixels at most
 
 
@@ -116,6 +119,28 @@ def find_mistakes(detector: Detector, scenes: list[Scene], min_face: float) -> l
         for centre, side in zip(box_centres(boxes), box_sides(boxes), strict=True):
             mistakes.append(Mistake(i, centre, side, non_face_tile(image, centre, side, _TILE)))
     return mistakes
+
+
+def with_hard_faces(scene: Scene, faces: Faces, rng: np.random.Generator) -> Scene:
+    """With a few of the faces blended in: small, tilted, blurred and dim, as a crowd's are."""
+    image, sides = (
+        scene.decode().copy(),
+        rng.uniform(*_HARD_SIDES) * rng.lognormal(0, 0.15, rng.poisson(_HARD_FACES)),
+    )
+    for side in sides:
+        face, size = faces.take([rng.integers(len(faces.images))]), round(NON_FACE_ZOOM * side)
+        corner = np.rint(rng.random(2) * (np.array(image.shape[1::-1]) - size))
+        square = Squares.upright(corner[None] + (size - 1) / 2, np.array([side]))
+        if Squares.concatenate([scene.faces, scene.doubtful]).holds(square.boxes)[0]:
+            continue
+        (window,) = windows_round(face.points, rng.normal(0, _HARD_ROLL, 1), NON_FACE_ZOOM)
+        blurred = crop_of(face.images[0], window, round(size / rng.uniform(*_HARD_BLURS)))
+        patch = np.asarray(Image.fromarray(blurred).resize((size, size))) * rng.uniform(
+            *_HARD_LIGHTS
+        )
+        Blob(0, 0, 0.5, 0.5).paste(image, patch.astype(np.uint8), 0.3, *corner.astype(int))
+        scene = scene._replace(faces=Squares.concatenate([scene.faces, square]))
+    return Scene.of(image, scene.faces, scene.doubtful)
 
 
 def backs_of_heads(scenes: list[Scene], count: int, rng: np.random.Generator) -> list[Pixels]:

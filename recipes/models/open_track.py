@@ -15,7 +15,7 @@ from recipes.data.backdrops import clutter, photo_tiles
 from recipes.data.blinks import blinking
 from recipes.data.datasets import fairface_paths, read_fairface
 from recipes.data.rendering import Studio
-from recipes.data.scenes import Scene, reduced
+from recipes.data.scenes import Scene, reduced, with_hard_faces
 from recipes.data.whole_head import whole_head
 from recipes.labels.london_edges import Correction
 from recipes.labels.mediapipe_teacher import find_meshes, taught_faces
@@ -62,6 +62,12 @@ class OpenTrack(Track):
             paths = sorted(self.source(key).glob(pattern))[::step]
             scenes += [marked(path, has_animals=key == "nips") for path in paths]
         return scenes
+
+    @cached_property
+    def held_out_scenes(self) -> list[Scene]:
+        """This track's photos have only easy faces, which would make every score too low."""
+        rng = np.random.default_rng(0)
+        return [with_hard_faces(scene, self.held_out, rng) for scene in super().held_out_scenes]
 
     # The teacher. It learns from MediaPipe and from renders, and then from itself.
 

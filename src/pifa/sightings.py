@@ -8,7 +8,7 @@ import numpy as np
 from pifa.alignment import Alignment
 from pifa.arrays import Floats
 from pifa.cascade.cascade import Cascade
-from pifa.detection.calibration import Evidence
+from pifa.detection.calibration import Evidence, companies
 from pifa.detection.detector import Candidates
 from pifa.face import Face
 from pifa.face_builder import build_faces, with_usual_details
@@ -86,14 +86,17 @@ def examined(
     model: Model, picture: Picture, candidates: Candidates
 ) -> Iterator[tuple[Evidence, Sighting | None]]:
     """What speaks for each candidate, and its face if that could be aligned."""
-    for first in range(0, len(candidates), _BATCH):
+    sides = [right - left for left, _, right, _ in candidates.boxes.tolist()]
+    scores = candidates.scores.tolist()
+    company = companies(sides, scores)
+    for first in range(0, len(sides), _BATCH):
         batch = candidates[first : first + _BATCH]
         alignment, kept = model.core.align_candidates(picture, batch)
         aligned = dict(zip(kept, _sightings(model, picture, alignment), strict=True))
-        for i, (box, score) in enumerate(zip(batch.boxes.tolist(), batch.scores, strict=True)):
-            sighting, side = aligned.get(i), box[2] - box[0]
-            quality = sighting.face.score if sighting else 0.0
-            evidence = Evidence.of(score, max(quality, _GIVEN_UP), picture.area / side**2)
+        for i in range(first, first + len(batch)):
+            sighting, room = aligned.get(i - first), picture.area / sides[i] ** 2
+            quality = max(sighting.face.score if sighting else 0, _GIVEN_UP)
+            evidence = Evidence.of(scores[i], quality, company[i], room)
             yield evidence, sighting if quality >= _ALIGNED else None
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from pifa.detection.calibration import Calibration, Evidence
+from pifa.detection.calibration import Calibration, Evidence, companies
 from pifa.detection.overlap import find_leaders, merge_overlaps
 from pifa.face import view_name
 from pifa.imaging.picture import Picture
@@ -14,11 +14,15 @@ def test_the_best_candidate_has_the_faces_box_and_view(aligner, astronaut):
 
 
 def test_a_weak_candidate_needs_a_sure_aligner():
-    def score(detector, aligner, room=10):
-        return Calibration().score(Evidence.of(detector, aligner, room))
+    def score(detector, aligner, room=10, company=0):
+        return Calibration().score(Evidence.of(detector, aligner, company, room))
 
     assert min(score(0.9, 0.6), score(0.3, 0.99), score(1.0, 1.0)) > 0.5
     assert max(score(0.3, 0.9), score(0.9, 0.6, room=10_000), score(0.0, 0.0)) < 0.5
+
+
+def test_a_candidates_company_is_the_sure_others_of_its_size():
+    assert companies([20, 24, 22, 90], [0.9, 0.8, 0.3, 0.9]) == [1, 1, 2, 0]
 
 
 def test_overlapping_answers_are_averaged_by_score():

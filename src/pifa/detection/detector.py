@@ -123,7 +123,7 @@ class Detector:
         network.check(_FEWEST_CELLS * STRIDE, (_FEWEST_CELLS, _FEWEST_CELLS, outputs.length))
         if not 0 < (threshold := float(entry["threshold"])) < 1:
             raise ValueError(f"the detector's threshold, {threshold}, is not between 0 and 1")
-        calibration = Calibration(*(float(entry["calibration"][n]) for n in Calibration._fields))
+        calibration = Calibration(**{name: float(w) for name, w in entry["calibration"].items()})
         if not (np.isfinite(calibration).all() and calibration.detector > 0):
             raise ValueError("the detector's calibration is out of range")
         return cls(network, threshold, calibration, outputs)

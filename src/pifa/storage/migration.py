@@ -29,6 +29,7 @@ def from_format_1(
                 "bias": -math.log(max(detector.get("least_odds", _USUAL_BAR), _LOWEST_BAR)),
                 "detector": 2.0,
                 "aligner": 1.0,
+                "company": 0.0,
                 "room": -2.0,
             },
             "outputs": _listed(score=1, offset=2, log_side=1, yaw=1),
