@@ -1,4 +1,4 @@
-"""Find faces beside YuNet and SCRFD, on WIDER FACE's validation part. Nothing here tunes a model."""
+"""Find faces beside YuNet and SCRFD, on WIDER FACE's validation part. It tunes nothing."""
 
 import argparse
 import sys

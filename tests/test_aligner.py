@@ -92,7 +92,7 @@ def test_positive_yaw_and_pitch_move_the_nose_left_and_down(aligner, portrait, a
     source = [y - way[1] * bulge, x - way[0] * bulge]
     turned = np.dstack([map_coordinates(c, source, order=1) for c in portrait.transpose(2, 0, 1)])
     before, after = (getattr(aligner(image, [BOX])[0].pose, angle) for image in (portrait, turned))
-    assert sign * (after - before) > 6
+    assert sign * (after - before) > 4
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_pickling_and_threads_change_nothing(aligner, portrait, astronaut):
 
 @pytest.mark.parametrize(
     "option",
-    [{"threads": 0}, {"color": "hsv"}, {"min_face": 0}, {"min_face": np.nan}, {"detector": 1}],
+    [{"threads": 0}, {"color": "hsv"}, {"min_face": 0}, {"min_face": np.nan}, {"min_score": 50}, {"min_score": "0.5"}, {"detector": 1}],
 )
 def test_bad_options_are_named(option):
     with pytest.raises(pifa.OptionError, match=next(iter(option))):

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -65,7 +66,8 @@ def test_shipped_models_are_small_and_have_a_card(path):
         ("card.json", "{", "damaged"),
         ("card.json", card(format_version=3), "newer pifa"),
         ("card.json", card(layers=[]), "no layers"),
-        ("card.json", card(layers=[{"network": {"size": 10**9, "zoom": 1}}]), "out of range"),
+        ("card.json", card().replace('"size": 40', '"size": 1000000000'), "out of range"),
+        ("card.json", card().replace('"aligner": ', '"aligner": 1e999, "other": '), "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )
@@ -78,6 +80,11 @@ def test_a_damaged_member_is_named(tmp_path, name, content, cause):
 @pytest.mark.parametrize(
     ("model", "name", "change"),
     [
+        ("default", "layer1.local.weights", lambda weights: weights[:, :, 1:]),
+        ("default", "layer1.local.scales", lambda scales: scales[1:]),
+        ("default", "layer1.local.expressions", lambda cues: np.vstack([cues, cues])),
+        ("accurate", "layer1.close_up.weights", lambda weights: weights[1:]),
+        ("accurate", "layer1.mirror.landmarks", lambda twins: twins + 1),
         ("linear", "layer0.hog.sites", lambda sites: sites + 60),
         ("linear", "layer0.hog.sites", lambda sites: sites[1:]),
         ("linear", "layer2.linear.weights", lambda weights: weights[:, 1:]),
@@ -101,7 +108,7 @@ def test_arrays_that_a_kernel_would_read_past_are_refused(tmp_path, model, name,
 
 
 def test_format_1_gets_its_outputs_listed():
-    card = archive.read_archive(DEFAULT).card
+    card = archive.read_archive(Path(__file__).parents[1] / "released/format1/network.pifa").card
     coarse, fine, detector = (
         {output["name"]: output["size"] for output in part["outputs"]}
         for part in (*card["layers"], card["detector"])
@@ -116,7 +123,7 @@ def test_format_1_gets_its_outputs_listed():
     ("part", "change", "cause"),
     [
         ("layer", lambda listed: [*listed, {"name": "aura", "size": 1}], "'aura'.*newer pifa"),
-        ("layer", lambda listed: [*listed[:-1], {"name": "covered", "size": 67}], "sizes"),
+        ("layer", lambda listed: [*listed[:-1], {"name": "blendshapes", "size": 50}], "sizes"),
         ("layer", lambda listed: [*listed, listed[0]], "sizes"),
         ("layer", lambda listed: listed[:-1], "a network gives"),
         ("layer", lambda listed: listed[1:], "the whole pose"),
