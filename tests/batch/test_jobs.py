@@ -151,7 +151,9 @@ def test_only_the_file_that_kills_workers_fails():
                 future.set_result([[Entry(Encoded(source.path.encode()), 0)] for source in task])
             return future
 
-    job = Job(FaceOptions("", "", 40), choose_format(None, None, Scheme.built_in("ibug68"), False))
+    job = Job(
+        FaceOptions("", "", 40, 0.5), choose_format(None, None, Scheme.built_in("ibug68"), False)
+    )
     found = [
         entry
         for _, entries in in_order(
@@ -291,6 +293,12 @@ def test_crop_takes_boxes_and_filters(pair, aligner):
     nose = index.loc[1, "m00":"m12"].to_numpy(float).reshape(2, 3) @ (32, 41, 1)
     assert np.abs(nose - aligner(pair)[1].points[30]).max() < 6
     assert "names none" in call("align", "out/a_2.png", "--boxes", "boxes.json").stderr
+
+
+@pytest.mark.parametrize("command", [("align", "-o", "a.csv"), ("crop", "-o", "crops")])
+def test_min_score_is_the_searchs_threshold_and_is_recorded(command, portrait_path):
+    assert "1 file, 0 faces" in call(*command, portrait_path, "--min-score", 1).stderr
+    assert "--min-score was 1.0, and is now 0.5" in call(*command, portrait_path, "--resume").stderr
 
 
 def test_our_csv_serves_as_boxes(portrait_path):

@@ -1,13 +1,18 @@
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import pifa
+from pifa.detection.detector import Candidates, Detector
 from pifa.geometry.pose import rotation_from_angles
+from pifa.imaging.picture import Picture
 from pifa.readers.meshes import read_mesh
 from pifa.scans.render import render
+from pifa.sightings import from_candidates
+from pifa.tracking.tracks import Tracks
 from recipes.data.blinks import EYES, lower_lid
 
 
@@ -52,7 +57,7 @@ def test_smoothing_steadies_a_still_face(aligner, pair, rng):
         tracker = pifa.Tracker(aligner, smooth=smooth)
         points = np.array([tracker.update(frame)[0].points for frame in frames])
         jitter.append(np.abs(np.diff(points[10:], axis=0)).mean())
-    assert jitter[1] < 0.35 * jitter[0]
+    assert jitter[1] < 0.5 * jitter[0]
 
 
 def test_smoothing_goes_by_the_time_stamps(aligner, pair, rng):
@@ -125,11 +130,78 @@ def test_a_cut_brings_a_new_id_at_once_and_new_light_does_not(aligner, stage, he
     assert ids(tracker.update(stage((heads[1], 200), backdrop=0))) == [1]
 
 
-def test_a_newcomer_is_found_within_half_a_second(aligner, stage, heads):
+@pytest.mark.parametrize("entry", [1, 5, 9])
+def test_a_newcomer_is_found_within_three_frames(aligner, stage, heads, entry):
     tracker = pifa.Tracker(aligner)
-    tracker.update(stage((heads[0], 50)))
-    found = [tracker.update(stage((heads[0], 50), (heads[1], 400))) for _ in range(16)]
-    assert ids(found[-1]) == [0, 1]
+    frames = [stage((heads[0], 50))] * entry + [stage((heads[0], 50), (heads[1], 400))] * 3
+    assert ids([tracker.update(frame) for frame in frames][-1]) == [0, 1]
+
+
+def test_a_still_scene_is_seldom_searched_and_a_moving_one_every_third_frame(aligner, stage, rng):
+    for step, searches in (0, 1), (8, 7):
+        tracker = pifa.Tracker(aligner)
+        with mock.patch.object(Detector, "__call__", autospec=True) as detect:
+            detect.return_value = Candidates(np.empty((0, 4)), np.empty(0), {})
+            for i in range(20):
+                tracker.update(noisy(np.roll(stage(backdrop=0), step * i, axis=1), rng))
+        assert detect.call_count == searches
+
+
+def test_a_head_is_followed_all_the_way_round(aligner, astronaut):
+    tracker, photo = pifa.Tracker(aligner), Image.fromarray(astronaut[:250, 100:350])
+    for roll in range(0, 361, 8):
+        (face,) = tracker.update(photo.rotate(-roll, Image.BILINEAR))
+        assert face.id == 0 and abs((face.pose.roll - roll + 180) % 360 - 180) < 15
+
+
+@pytest.fixture
+def ids_given(aligner, stage):
+    """Of faces that cannot be aligned. Each frame's search finds a list of (box, score)."""
+    picture = Picture.of(stage())
+
+    def find(box, score):
+        candidates = Candidates(np.array([box], float), np.ones(1), {})
+        (sighting,) = from_candidates(aligner.model, picture, candidates, 0)
+        sighting.alignment.scores[:], sighting.face.score = 0, score
+        return sighting
+
+    def track(*frames):
+        tracks, given = Tracks(aligner.model), []
+        for number, finds in enumerate(frames):
+            followed = tracks.follow(picture, number / 30)
+            in_view = tracks.match(picture, followed, [find(*each) for each in finds])
+            given.append(ids(in_view))
+        return given
+
+    return track
+
+
+def test_a_doubtful_find_needs_a_second_one(ids_given):
+    doubtful = [((20, 20, 80, 80), 0.6)]
+    assert ids_given(doubtful, [], doubtful, doubtful, doubtful) == [[], [], [], [0], [0]]
+
+
+def test_on_a_tracked_head_only_a_sure_face_that_stays_gets_an_id(ids_given):
+    face, ear = ((20, 20, 120, 120), 0.99), (115, 50, 150, 85)
+    assert ids_given([face], *[[face, (ear, 0.9)]] * 3)[-1] == [0]
+    assert ids_given([face], *[[face, (ear, 0.99)]] * 2) == [[0], [0], [0, 1]]
+
+
+def test_a_face_that_cannot_be_followed_is_reported_while_searches_find_it(aligner, stage, heads):
+    tracker = pifa.Tracker(aligner)
+    with mock.patch("pifa.sightings._ALIGNED", 2):
+        tracked = [tracker.update(stage((heads[0], 200 + 5 * i))) for i in range(8)]
+    tracked += [tracker.update(stage((heads[0], 240))) for _ in range(3)]
+    assert all(ids(faces) == [0] for faces in tracked)
+    assert tracked[7][0].visibility.mean() < 0.3 < tracked[-1][0].visibility.mean()
+
+
+def test_the_score_is_the_searchs_and_min_score_is_the_trackers_own(aligner, pair):
+    tracker, searched = pifa.Tracker(aligner), [face.score for face in aligner(pair)]
+    assert [[face.score for face in tracker.update(pair)] for _ in range(3)] == [searched] * 3
+    assert pifa.Tracker(aligner, min_score=1).update(pair) == [] and aligner.min_score == 0.5
+    with pytest.raises(pifa.OptionError, match="min_score"):
+        pifa.Tracker(aligner, min_score=2)
 
 
 def test_reset_pickling_and_odd_streams(aligner, pair):

@@ -19,6 +19,7 @@ class FaceOptions(NamedTuple):
     """A shipped name, or an absolute path."""
     model_sha256: str
     min_face: float
+    min_score: float
     view_selection: Literal["3d", "2d"] = "3d"
     smooth: bool = True
     boxes_sha256: str | None = None

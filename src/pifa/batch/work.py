@@ -28,7 +28,11 @@ def load_aligner(options: FaceOptions, threads: int) -> "Aligner":
     if sha256_of(options.model) != options.model_sha256:
         raise ModelError(f"{options.model}: a worker has another version of this model")
     return Aligner(
-        options.model, threads, min_face=options.min_face, view_selection=options.view_selection
+        options.model,
+        threads,
+        min_face=options.min_face,
+        min_score=options.min_score,
+        view_selection=options.view_selection,
     )
 
 

@@ -28,6 +28,7 @@ def align(
     ] = None,
     model: options.Model = "default",
     min_face: options.MinFace = 40,
+    min_score: options.MinScore = options.MIN_SCORE,
     boxes: options.Boxes = None,
     smooth: Annotated[bool, typer.Option(help="In a video, steady what does not move.")] = True,
     jobs: options.Jobs = None,
@@ -47,7 +48,7 @@ def align(
 
     path = None if output == Path("-") else output
     job = Job(
-        options=face_options(model, min_face, view_selection, smooth),
+        options=face_options(model, min_face, min_score, view_selection, smooth),
         format=choose_format(path, format, scheme_of(model), overwrite),
         threads=threads,
         draw=draw and draw.absolute(),

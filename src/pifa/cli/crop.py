@@ -33,8 +33,13 @@ def crop(
         typer.Option(min=0, help="Leave out faces whose box has no side this long, in pixels."),
     ] = 0,
     min_score: Annotated[
-        float, typer.Option(min=0, max=1, help="Leave out faces that score lower.")
-    ] = 0,
+        float | None,
+        typer.Option(
+            min=0,
+            max=1,
+            help=f"The least score of a face. Default: {options.MIN_SCORE}, or 0 with --boxes.",
+        ),
+    ] = None,
     min_visibility: Annotated[
         float,
         typer.Option(
@@ -59,6 +64,8 @@ def crop(
     from pifa.writers.crop_sizes import CROP_SIZES
     from pifa.writers.per_face import Crops
 
+    if min_score is None:
+        min_score = 0 if boxes else options.MIN_SCORE
     crops = Crops(
         scheme=scheme_of(model),
         place=output.absolute(),
@@ -73,5 +80,5 @@ def crop(
         min_visibility=min_visibility,
         min_sharpness=min_sharpness,
     )
-    job = Job(face_options(model, min_face), crops)
+    job = Job(face_options(model, min_face, min_score), crops)
     run_job(job, RunOptions(inputs, boxes, jobs, scheduler, resume))

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pifa.cli.messages import with_progress
-from pifa.cli.options import Data, Images, Overwrite, check_output
+from pifa.cli.options import MIN_SCORE, Data, Images, MinScore, Overwrite, check_output
 from pifa.cli.startup import explain_compiling
 
 
@@ -16,6 +16,7 @@ def evaluate(
     model: Annotated[str, typer.Argument(help="A name from `pifa models`, or a file.")],
     data: Data,
     images: Images = None,
+    min_score: MinScore = MIN_SCORE,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
     report: Annotated[
         Path | None,
@@ -33,7 +34,7 @@ def evaluate(
     from pifa.evaluation.measuring import measure
     from pifa.readers.labels import read_labels
 
-    aligner, labels = Aligner(model), read_labels(data, images)
+    aligner, labels = Aligner(model, min_score=min_score), read_labels(data, images)
     total = len(set(map(str, labels.images)))
     measured = measure(
         aligner,

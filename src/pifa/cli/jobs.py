@@ -42,11 +42,15 @@ class RunOptions(NamedTuple):
 
 
 def face_options(
-    model: str, min_face: float, view_selection: Literal["3d", "2d"] = "3d", smooth: bool = True
+    model: str,
+    min_face: float,
+    min_score: float,
+    view_selection: Literal["3d", "2d"] = "3d",
+    smooth: bool = True,
 ) -> FaceOptions:
     model = model if model in shipped_models() else str(find_model(model).absolute())
     with blaming_model(find_model(model)):
-        return FaceOptions(model, sha256_of(model), min_face, view_selection, smooth)
+        return FaceOptions(model, sha256_of(model), min_face, min_score, view_selection, smooth)
 
 
 def scheme_of(model: str) -> Scheme:

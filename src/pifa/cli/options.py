@@ -30,6 +30,14 @@ Model = Annotated[str, typer.Option(help="A name from `pifa models`, or a file."
 MinFace = Annotated[
     float, typer.Option(help="The smallest face to search for: pixels from forehead to chin.")
 ]
+MIN_SCORE = 0.5
+"""As `Aligner`'s, which is too slow to import for the help."""
+MinScore = Annotated[
+    float,
+    typer.Option(
+        min=0, max=1, help="The least score of a face in a search. Lower finds more, and errs more."
+    ),
+]
 Boxes = Annotated[
     Path | None,
     typer.Option(

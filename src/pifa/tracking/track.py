@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from pifa.arrays import Integers
 from pifa.compiled import kernel
 from pifa.geometry.state import FaceState
-from pifa.imaging.picture import Picture
-from pifa.sightings import Sighting
-from pifa.tracking.appearance import appearance_at, correlation_distance
+from pifa.tracking.appearance import correlation_distance
+from pifa.tracking.observation import Observation
 from pifa.tracking.smoother import Smoother, approach
 
 MAX_COST = 1.0
@@ -22,7 +21,6 @@ _VELOCITY_MEMORY = 0.06  # about two frames
 _LONG_MEMORY = 0.8  # for course and appearance, which the last frames before an occlusion distort
 _COASTING = 0.2  # how long an unseen face is taken to keep its velocity
 
-_HEAD_PER_FACE = 1.4  # the appearance takes in the hair too, which tells people apart best
 _SAME_AFTER_CUT = 0.2  # after a cut, a head must look at least this alike to be the same one
 
 # How far a face may be from where it is expected, in its own sides: a base, and more for each
@@ -38,26 +36,14 @@ _RETURN_APPEARANCE_WEIGHT, _RETURN_SCALE, _RETURN_OFFSET = 0.6, 0.6, 0.3
 _FURTHEST = 1.2  # reaches: beyond this, distance alone puts either cost over `MAX_COST`
 
 
-class Observation:
-    """A sighting in one frame, with what the tracks are compared with."""
-
-    __slots__ = "alignment", "appearance", "centre", "face", "side"
-
-    def __init__(self, sighting: Sighting, picture: Picture) -> None:
-        x0, y0, x1, y1 = sighting.face.box.tolist()
-        self.face, self.alignment = sighting.face, sighting.alignment
-        self.side: float = max(x1 - x0, y1 - y0)
-        ((x, y),) = self.alignment.state.translation.tolist()
-        self.centre = complex(x, y)
-        head_side = _HEAD_PER_FACE * self.side
-        self.appearance = appearance_at(picture, (x0 + x1) / 2, (y0 + y1) / 2, head_side)
-
-
 class Track:
     """One person, from the frame in which they are first seen until they are forgotten."""
 
     def __init__(self, identity: int, first: Observation, time: float) -> None:
+        assert first.score is not None
         self.id, self.latest, self.time = identity, first, time
+        self.score = first.score
+        """That of the latest search that found them."""
         self.in_view, self.cut_since_seen, self.frames = True, False, 1
         self.smoother: Smoother | None = None
         # In pixels a second: the velocity of the last frames, and its mean over a longer time.
@@ -80,12 +66,16 @@ class Track:
         reach = latest.side * (_REACH + _REACH_PER_SECOND * min(unseen, _REACH_GROWS_FOR))
         radius = _FURTHEST * reach + max(map(abs, shifts))
         for i in _within(centres, latest.centre, radius).tolist():
-            distance = min(abs(latest.centre + shift - observations[i].centre) for shift in shifts)
-            yield self._cost(observations[i], distance / reach), i
+            observation = observations[i]
+            # Until it is confirmed, a find passes for this person only where they were last seen.
+            if not observation.is_doubtful or observation.is_at(latest):
+                distance = min(abs(latest.centre + shift - observation.centre) for shift in shifts)
+                yield self._cost(observation, distance / reach), i
 
     def see(self, observation: Observation, time: float) -> None:
         """Go on with the observation that it was matched with."""
         self.frames += 1
+        self.score = self.score if observation.score is None else observation.score
         if elapsed := time - self.time:
             velocity = (observation.centre - self.latest.centre) / elapsed
             quick_gain = 1 - math.exp(-elapsed / _VELOCITY_MEMORY)

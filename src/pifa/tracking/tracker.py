@@ -1,31 +1,25 @@
 """The public tracker."""
 
 import math
+from copy import copy
 from numbers import Real
 
 import numpy as np
 
-from pifa.aligner import Aligner
-from pifa.arrays import Floats
-from pifa.duplicates import distinct
+from pifa.aligner import Aligner, checked_min_score
 from pifa.errors import OptionError
 from pifa.face import Face
 from pifa.face_builder import build_faces
-from pifa.geometry.state import FaceState
 from pifa.imaging.picture import Picture
 from pifa.readers.images import ImageSource, read_image
-from pifa.sightings import Sighting, followed
-from pifa.tracking.appearance import correlation_distance, frame_appearance
+from pifa.sightings import Sighting
+from pifa.tracking.observation import Observation
 from pifa.tracking.smoother import Smoother
-from pifa.tracking.track import MAX_COST, Observation, Track
+from pifa.tracking.track import Track
+from pifa.tracking.tracks import Tracks
+from pifa.tracking.watch import Region, Watch
 
-# In seconds.
-_USUAL_STEP = 1 / 30
-_SEARCH_EVERY = 0.48  # a search is slow, and this still finds a newcomer within half a second
-_REMEMBERED_FOR = 2.0  # someone who is out of view for longer comes back with a new id
-
-_LOST_SCORE = 0.5  # a face that scores lower is not followed
-_CUT_DISTANCE = 0.3  # two frames whose appearances differ by more are of different shots
+_USUAL_STEP = 1 / 30  # seconds
 
 
 class Tracker:
@@ -38,23 +32,27 @@ class Tracker:
         aligner: Finds and aligns the faces. Several trackers may share one. The default is
             `Aligner()`.
         smooth: Whether to steady a face that is still. Real movement, such as a blink, passes.
+        min_score: The least `Face.score` of a face that is reported. The default is the aligner's.
 
     Raises:
-        OptionError: `aligner` is not an `Aligner`.
+        OptionError: `aligner` is not an `Aligner`, or `min_score` is not from 0 to 1.
     """
 
-    def __init__(self, aligner: Aligner | None = None, smooth: bool = True) -> None:
+    def __init__(
+        self, aligner: Aligner | None = None, smooth: bool = True, *, min_score: float | None = None
+    ) -> None:
         if not isinstance(aligner, Aligner | None):
             raise OptionError(f"aligner must be a pifa.Aligner, not {type(aligner).__name__}")
         self.aligner, self.smooth = aligner or Aligner(), smooth
+        if min_score is not None:
+            self.aligner = copy(self.aligner)  # others may share it
+            self.aligner.min_score = checked_min_score(min_score)
         self.reset()
 
     def reset(self) -> None:
         """Forget everyone, as before another video."""
-        self._tracks: list[Track] = []
-        self._next_id, self._time, self._last_search = 0, -_USUAL_STEP, -math.inf
-        self._frame_shape: tuple[int, ...] = ()
-        self._appearance: Floats = np.empty(0)
+        self._tracks, self._time = Tracks(self.aligner.model), -_USUAL_STEP
+        self._watch: Watch | None = None
 
     def update(self, frame: ImageSource, time: float | None = None) -> list[Face]:
         """Find the faces in the next frame.
@@ -65,7 +63,8 @@ class Tracker:
                 time than the last, or a frame of another size, starts all tracks anew.
 
         Returns:
-            The faces that are in view, in the order of their `id`.
+            The faces that are in view, in the order of their `id`. Each has the `score` of the
+            latest search that found it.
 
         Raises:
             ImageError: The frame cannot be read.
@@ -74,76 +73,58 @@ class Tracker:
         if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
             raise OptionError(f"time must be a number of seconds, not {time!r}")
         picture = read_image(frame, self.aligner.color == "bgr")
-        time = self._time + _USUAL_STEP if time is None else float(time)
-        is_cut = self._begin_frame(picture, time)
-        sightings = self._sightings(picture, time, is_cut)
-        self._match([Observation(sighting, picture) for sighting in sightings], time)
-        return [self._face(track, picture) for track in self._tracks if track.in_view]
+        self._time = self._time + _USUAL_STEP if time is None else float(time)
+        followed = self._tracks.follow(picture, self._time)
+        in_view = self._tracks.match(picture, followed, self._search(picture, followed))
+        return [self._face(track, picture) for track in in_view]
 
-    def _begin_frame(self, picture: Picture, time: float) -> bool:
-        """Forget those who cannot be in this frame. Returns whether it follows a cut."""
-        appearance, shape = frame_appearance(picture), picture.pixels.shape
-        is_new_video = shape != self._frame_shape or time < self._time
-        is_cut = is_new_video or correlation_distance(appearance, self._appearance) > _CUT_DISTANCE
-        self._tracks = [
-            track
-            for track in self._tracks
-            if not is_new_video and (track.in_view or time - track.time < _REMEMBERED_FOR)
+    def _search(self, picture: Picture, followed: list[Observation]) -> list[Sighting]:
+        """One search at most: of the whole frame, of a part, or mostly of nothing."""
+        if self._watch is None or self._tracks.is_cut or self._watch.is_stale(self._time):
+            self._watch = Watch(picture, self._time, self.aligner.min_face)
+            return self._search_whole(picture)
+        regions = self._tracks.open_places(followed)
+        if changed := self._watch.changed_region(picture, [face.head for face in followed]):
+            regions.append(changed)
+        if not regions:
+            return []
+        if self.aligner.detector is not None:  # it may need whole frames
+            return self._search_whole(picture)
+        return self._search_region(picture, Region.round_all(regions), followed)
+
+    def _search_whole(self, picture: Picture) -> list[Sighting]:
+        """Each box of the user's own detector gives a face, however low that scores."""
+        found = self.aligner.search(picture)
+        return [sighting for sighting in found if sighting.face.score >= self.aligner.min_score]
+
+    def _search_region(
+        self, picture: Picture, region: Region, followed: list[Observation]
+    ) -> list[Sighting]:
+        """The followed faces are not aligned a second time."""
+        aligner, (rows, columns) = self.aligner, region.slices()
+        part = Picture.of(np.ascontiguousarray(picture.pixels[rows, columns]), picture.bgr)
+        if not part.area:
+            return []
+        candidates = aligner.model.detector(part, aligner.min_face, aligner.min_score)
+        candidates.boxes += (columns.start, rows.start) * 2
+        is_new = [
+            not any(face.fills(complex(x0 + x1, y0 + y1) / 2, x1 - x0) for face in followed)
+            for x0, y0, x1, y1 in candidates.boxes.tolist()
         ]
-        for track in self._tracks:
-            track.cut_since_seen |= is_cut
-        self._appearance, self._frame_shape, self._time = appearance, shape, time
-        return is_cut
-
-    def _sightings(self, picture: Picture, time: float, is_cut: bool) -> list[Sighting]:
-        """The faces that can be followed, and any that a search adds."""
-        found = []
-        if expected := [track.expected_state(time) for track in self._tracks if track.in_view]:
-            state = expected[0] if len(expected) == 1 else FaceState.concatenate(expected)
-            found = _sure_and_distinct(followed(self.aligner.model, picture, state))
-        is_anyone_missing = len(found) < max(len(self._tracks), 1)
-        if is_cut or is_anyone_missing or time - self._last_search >= _SEARCH_EVERY:
-            self._last_search = time
-            found = distinct(found + _sure_and_distinct(self.aligner.search(picture)))
-        return found
-
-    def _match(self, observations: list[Observation], time: float) -> None:
-        """Pair observations with tracks, cheapest first. Those left over start new tracks.
-
-        Which track a face was followed from is ignored: where two people cross, following can
-        slip from one to the other.
-        """
-        centres = np.array([observation.centre for observation in observations], complex)
-        pairs = [
-            (cost, track_index, index)
-            for track_index, track in enumerate(self._tracks)
-            for cost, index in track.costs(observations, centres, time)
-        ]
-        free_tracks, unmatched = dict(enumerate(self._tracks)), dict(enumerate(observations))
-        for cost, track_index, index in sorted(pairs):
-            if cost < MAX_COST and track_index in free_tracks and index in unmatched:
-                free_tracks.pop(track_index).see(unmatched.pop(index), time)
-        for track in free_tracks.values():
-            track.in_view, track.smoother = False, None
-        for observation in unmatched.values():
-            self._tracks.append(Track(self._next_id, observation, time))
-            self._next_id += 1
+        return aligner.examine(picture, candidates[np.array(is_new, bool)])
 
     def _face(self, track: Track, picture: Picture) -> Face:
-        """The track's face in this frame, smoothed from its second frame on."""
-        face, alignment, side = track.latest.face, track.latest.alignment, track.latest.side
-        if track.smoother:
+        """The track's face in this frame, smoothed from its second aligned frame on."""
+        latest = track.latest
+        face, alignment, side = latest.sighting.face, latest.alignment, latest.side
+        if not (self.smooth and latest.quality):
+            track.smoother = None
+        elif track.smoother:
             smoothed = track.smoother.update(face, alignment, picture, side, track.time)
             (face,) = build_faces(self.aligner.model, picture, smoothed.alignment, smoothed.axes)
-        elif self.smooth:
+        else:
             track.smoother = Smoother(face, alignment, picture, side, track.time)
-        face.id = track.id
+        face.id, face.score = track.id, track.score
         if face.built_in:
-            face.built_in.id = track.id
+            face.built_in.id, face.built_in.score = track.id, track.score
         return face
-
-
-def _sure_and_distinct(sightings: list[Sighting]) -> list[Sighting]:
-    """Those that score high enough to be followed. Of several on one face, the best stays."""
-    sure = [sighting for sighting in sightings if sighting.face.score >= _LOST_SCORE]
-    return distinct(sorted(sure, key=lambda sighting: -sighting.face.score))
