@@ -269,7 +269,7 @@ FEATURES = [
     Feature("A crowd of {} faces, from boxes", 100, "dlib", Cases.boxed),
     *(
         Feature(f"{{}} photos, `{name}`", 10, "OpenCV and YuNet", partial(Cases.model, name=name))
-        for name in ("default", "accurate", "open", "linear", "fern", "asm")
+        for name in ("default", "accurate", "open", "open-accurate", "linear", "fern", "asm")
     ),
     Feature("{} frames of three people", 70, OPENCV, Cases.video),
     Feature("{} frames, drawn", 70, OPENCV, partial(Cases.video, drawn=True)),

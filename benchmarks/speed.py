@@ -132,7 +132,7 @@ def main() -> None:
 
     print("| Job | pifa | Peer | Times as fast |\n|---|---|---|---|")
     single_faces = {"One face from its box": from_boxes(boxed)}
-    for name in "open", "accurate", "linear", "fern", "asm":
+    for name in "open", "accurate", "open-accurate", "linear", "fern", "asm":
         single_faces[f"The same, `{name}`"] = from_boxes(boxed, pifa.Aligner(name))
     single_faces["One 1,000 px face from its box"] = from_boxes(
         [(shrunk(image, 2250), np.multiply(boxes, 5)) for image, boxes in boxed[:40]]

@@ -185,7 +185,15 @@ def test_pickling_and_threads_change_nothing(aligner, portrait, astronaut):
 
 @pytest.mark.parametrize(
     "option",
-    [{"threads": 0}, {"color": "hsv"}, {"min_face": 0}, {"min_face": np.nan}, {"min_score": 50}, {"min_score": "0.5"}, {"detector": 1}],
+    [
+        {"threads": 0},
+        {"color": "hsv"},
+        {"min_face": 0},
+        {"min_face": np.nan},
+        {"min_score": 50},
+        {"min_score": "0.5"},
+        {"detector": 1},
+    ],
 )
 def test_bad_options_are_named(option):
     with pytest.raises(pifa.OptionError, match=next(iter(option))):

@@ -107,6 +107,15 @@ def test_a_network_is_fine_tuned_to_an_own_scheme(labelled, unseen):
     assert pifa.train(data, start=model, steps=2).scheme == model.scheme
 
 
+def test_fine_tuning_keeps_a_close_up_and_the_expressions(labelled, portrait):
+    model = pifa.train((labelled[0], own_scheme(labelled[1])), start="open-accurate", steps=8)
+    _, fine = model.cascade.regressors
+    assert fine.close_up and fine.mirror
+    (old,), (new,) = (pifa.Aligner(each)(portrait) for each in ("open-accurate", model))
+    np.testing.assert_allclose(new.irises, old.irises, atol=2)
+    assert new.blendshapes == pytest.approx(old.blendshapes, abs=0.15)
+
+
 def test_fine_tuning_on_frontal_faces_keeps_the_answers_on_profiles(labelled, bust, tmp_path):
     bust[0].export(tmp_path / "head.glb")
     head, before = read_mesh(tmp_path / "head.glb"), pifa.Aligner("open")

@@ -29,7 +29,7 @@ class Mirror(NamedTuple):
 
     def mean(self, plain: Prediction, twin: Prediction) -> Prediction:
         """The mean of a prediction and of one in the image that is mirrored about x = 0."""
-        details = {
+        details: dict[str, Floats] = {
             name: (values + LAYER_OUTPUTS[name].mirrored(twin.details[name], self.landmarks)) / 2
             for name, values in plain.details.items()
         }

@@ -67,8 +67,8 @@ def train(
         preset: "best", or "paper" for a linear or fern model with the PIFA paper's settings.
         images: The photos' folder, if they are not where the labels say.
         validation: The share of the photos, from 0 to 0.5, that is held out and measured.
-        steps: How many steps each of the two networks is trained for. By default they grow with
-            the number of faces.
+        steps: How many steps each network is trained for. By default they grow with the number of
+            faces.
         seed: The same seed, data and machine give the same model on a CPU.
         checkpoints: A folder for the state of the run. A later run with the same data and
             options resumes from it.

@@ -40,4 +40,4 @@ def guess(guide: Cascade, images: list[Pixels], boxes: Floats) -> Guesses:
     if "irises" in details:
         labels["irises"] = eye_means(faces.points, axis=1) + details["irises"]
     scores = np.concatenate([alignment.scores for alignment in alignments])
-    return Guesses(faces._replace(boxes=boxes, **labels), scores)  # type: ignore[arg-type]
+    return Guesses(faces._replace(boxes=boxes, **labels), scores)

@@ -125,5 +125,6 @@ class ConvNet(nn.Module):
 
     def forward(self, pixels: Tensor) -> Seen:
         activations = self.activations(pixels, has_bfloat16(pixels.device))
-        values = self.head and self.head(activations[self.depth].permute(0, 2, 3, 1))
+        cells = activations[self.depth].permute(0, 2, 3, 1)
+        values = self.head(cells) if self.head else None
         return Seen(values, [activations[index] for index in self.tapped])

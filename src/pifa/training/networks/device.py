@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _IS_COMPILING = ContextVar("is_compiling", default=False)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pifa.outputs import POSE, STATE_AND_SCORE, Outputs
 from pifa.training.networks.dice import Dice
+from pifa.training.networks.head_model import Look
 from pifa.training.networks.layer_batches import LayerBatches
 from pifa.training.networks.layer_network import LayerNetwork
 
@@ -31,11 +32,13 @@ class Distillation:
         self.spreads = network.columns(network.convnet.head.units)
         self.details = [n for n in self.spreads if n in learned and n not in STATE_AND_SCORE]
 
-    def loss(self, student: LayerNetwork, dice: Dice) -> Tensor:
-        crops = self.batches.draw(_CROPS_A_STEP, dice).crops
+    def draw(self, dice: Dice) -> Tensor:
+        """Crops that join a labelled batch."""
+        return self.batches.draw(_CROPS_A_STEP, dice).crops
+
+    def loss(self, crops: Tensor, students: Look) -> Tensor:
         with torch.no_grad():
-            wanted = self.teacher(crops)[-1].values
-        given = student(crops)[-1].values
+            wanted, given = self.teacher(crops)[-1].values, students.values
 
         def mean_change(*names: str) -> Tensor:
             """Each output's change is counted in that output's typical spread."""

@@ -40,6 +40,10 @@ class Look(NamedTuple):
     def irises(self) -> Tensor:
         return self.eyes + self.values["irises"]
 
+    def take(self, rows: slice) -> "Look":
+        values = {name: own[rows] for name, own in self.values.items()}
+        return Look(values, *(field[rows] for field in self[1:]))
+
     def with_values(self, **changed: Tensor) -> "Look":
         return self._replace(values=self.values | changed)
 

@@ -8,12 +8,13 @@ from PIL import Image
 from torch import Tensor
 
 from pifa.arrays import Pixels
-from pifa.training.networks.device import constant, floats, fusable
+from pifa.training.networks.device import floats, fusable
 from pifa.training.networks.windows import Windows
 
-_CHANNEL_SHIFTS = 0, 8, 16  # where red, green and blue lie in a pixel's word
+_SUBPIXEL_BITS = 4  # the four weights of an interpolation then sum to 256
+_SUBPIXELS = 2**_SUBPIXEL_BITS
 _LEAST_SIDE = 2  # pixels, to interpolate between
-_INSIDE = 1.001  # pixels from the far edge, which keeps a place's four neighbours in its image
+_INSIDE = 1.01  # pixels from the far edge, which keeps a place's four neighbours in its image
 
 
 class Crops(NamedTuple):
@@ -63,33 +64,33 @@ class ImageBank:
         if frames is not None:
             whole = ((frames + 0.5) * zooms[:, None] - 0.5).clamp(whole[:, :1], whole[:, 1:])
         starts, widths = self._starts[rows], sizes[:, 0].long()
-        shifts = constant(_CHANNEL_SHIFTS, rows.device).int()
-        return _interpolate(self._words, starts, widths, kept, grid, whole, shifts)
+        return _interpolate(self._words, starts, widths, kept, grid, whole)
 
 
 @fusable
 def _interpolate(
-    words: Tensor,
-    starts: Tensor,
-    widths: Tensor,
-    windows: Windows,
-    grid: Tensor,
-    frames: Tensor,
-    shifts: Tensor,
+    words: Tensor, starts: Tensor, widths: Tensor, windows: Windows, grid: Tensor, frames: Tensor
 ) -> Crops:
-    along_u, along_v = windows.axes[..., None, None].unbind(2)
-    wanted = windows.centres[..., None, None].addcmul(along_u, grid[:, :1])
-    wanted = wanted.addcmul_(along_v, grid[:, 1:])
-    places = wanted.clamp(*frames[..., None, None].unbind(1))
-    corners, widths = places.long(), widths[:, None, None]
-    top_left = starts[:, None, None].addcmul(corners[:, 1], widths).add_(corners[:, 0])
-    across, down = places.frac().split(1, dim=1)
+    """In whole numbers, as `imaging.sampling` does. Red and blue share a word's arithmetic."""
+    along_u, along_v = (_SUBPIXELS * windows.axes[..., None, None]).unbind(2)
+    origins = _SUBPIXELS * windows.centres[..., None, None] + 0.5
+    wanted = origins.addcmul(along_u, grid[:, :1]).addcmul_(along_v, grid[:, 1:]).int()
+    places = wanted.clamp(*(_SUBPIXELS * frames[..., None, None]).int().unbind(1))
+    is_outside = wanted.sub_(places).abs_().amax(1, keepdim=True) > _SUBPIXELS // 2
+    right, below = (places & (_SUBPIXELS - 1)).unbind(1)
+    columns, rows = places.bitwise_right_shift_(_SUBPIXEL_BITS).unbind(1)
+    widths = widths[:, None, None]
+    at = columns.addcmul(rows, widths.int()).long().add_(starts[:, None, None])
 
-    def colours(indices: Tensor) -> Tensor:
-        picked = words.index_select(0, indices.flatten()).view_as(indices)
-        return (picked[:, None] >> shifts[:, None, None]).bitwise_and_(255).float()
-
-    above = colours(top_left).lerp_(colours(top_left + 1), across)
-    below = colours(top_left + widths).lerp_(colours(top_left + (widths + 1)), across)
-    is_outside = (places - wanted).abs_().amax(1, keepdim=True) > 0.5
-    return Crops(above.lerp_(below, down).mul_(1 / 255), is_outside)
+    red_blue, green = torch.zeros_like(right), torch.zeros_like(right)
+    for down in _SUBPIXELS - below, below:
+        for column, across in enumerate([_SUBPIXELS - right, right]):
+            pixels, weights = (
+                words[column:].index_select(0, at.flatten()).view_as(at),
+                down * across,
+            )
+            red_blue.addcmul_(pixels & 0xFF00FF, weights)
+            green.addcmul_(pixels.bitwise_and_(0xFF00), weights)
+        at = at.add_(widths)
+    sums = torch.stack([red_blue, green >> 8, red_blue >> 16], 1).bitwise_and_(0xFFFF)
+    return Crops(sums.float().mul_(1 / (255 * _SUBPIXELS**2)), is_outside)

@@ -88,8 +88,12 @@ def train_layer(
 
     def loss_of_batch(dice: Dice) -> Tensor:
         crops, labels = batches.draw(schedule.batch, dice)
-        loss = layer_loss(network(crops), labels, network.head_model, view.zoom)
-        return loss + distillation.loss(network, dice) if distillation else loss
+        if distillation is None:
+            return layer_loss(network(crops), labels, network.head_model, view.zoom)
+        looks = network(torch.cat([crops, turned_crops := distillation.draw(dice)]))
+        labelled = [look.take(slice(len(crops))) for look in looks]
+        loss = layer_loss(labelled, labels, network.head_model, view.zoom)
+        return loss + distillation.loss(turned_crops, looks[-1].take(slice(len(crops), None)))
 
     if validation:
         order = np.random.default_rng(schedule.seed).permutation(len(validation.images))

@@ -109,7 +109,7 @@ class Columns(nn.Module):
         """(...,C) values by name."""
         parts = values.index_select(-1, self.order).split(self.sizes, -1)
         pairs = zip(self.shapes.items(), parts, strict=True)
-        return {name: part.reshape(*part.shape[:-1], *shape) for (name, shape), part in pairs}
+        return {name: part.reshape(part.shape[:-1] + shape) for (name, shape), part in pairs}
 
 
 def head_scaling(outputs: Outputs, model: ShapeModel, zoom: float) -> Scaling:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -78,7 +78,7 @@ def optimize(
         with compiling(schedule.compiled):
             # With dice for each step, a resumed run sees the same batches as an unbroken one.
             loss = loss_of_batch(Dice(device, schedule.seed, step))
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         for optimizer in optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = group.get("share", 1) * schedule.rate_at(step)
@@ -108,13 +108,13 @@ def _validated(network: nn.Module, validate: Callable[[], float]) -> float:
 
 def _optimizers(network: nn.Module, schedule: Schedule) -> list[Optimizer]:
     """Muon is made for the hidden layers' matrices, so AdamW takes all else."""
-    kernels, local, others = [], [], []
-    for name, parameter in network.named_parameters():
-        if parameter.ndim == 4:
-            kernels.append(parameter)
-        else:
-            (local if name.startswith("local.") else others).append(parameter)
-    groups = [{"params": others}, {"params": local, "share": _LOCAL_RATE}]
+    named = dict(network.named_parameters())
+    kernels = [named.pop(name) for name in [*named] if named[name].ndim == 4]
+    local = [named.pop(name) for name in [*named] if name.startswith("local.")]
+    groups: list[dict[str, Any]] = [
+        {"params": [*named.values()]},
+        {"params": local, "share": _LOCAL_RATE},
+    ]
     return [
         Muon(kernels, schedule.rate, schedule.weight_decay),
         AdamW(groups, schedule.rate, _ADAM_BETAS, weight_decay=_ADAM_WEIGHT_DECAY, fused=True),
