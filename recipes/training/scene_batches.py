@@ -27,7 +27,8 @@ That is more than its octave, so that no size falls between two levels.
 """
 
 # Where crops are cut: at earlier mistakes, at faces, or else anywhere.
-_AT_MISTAKES, _AT_FACES = 0.22, 0.45
+_AT_MISTAKES, _AT_FACES = 0.24, 0.45
+_FACES_FOR_FULL_SHARE = 4_000  # fewer would only be learned by heart
 _ANYWHERE, _LEAST_STEP, _SMALLEST_VIEW = (0.1, 0.9), 0.7, 50  # the last is a whole photo's pixels
 _OFF_CENTRE, _ZOOM_ERROR, _SQUEEZE = (-0.35, 0.35), 0.06, 0.03
 _KEPT_WITHIN_CHANCE = 0.75  # of a crop to be moved into its photo
@@ -66,7 +67,8 @@ class SceneBatches:
         self.mistakes = _joined(found, self._anywhere(_SPARE_MISTAKES, Dice(device, 0)))
 
     def draw(self, count: int, dice: Dice) -> SceneBatch:
-        at_mistakes, at_faces = round(_AT_MISTAKES * count), round(_AT_FACES * count)
+        at_faces = math.ceil(_AT_FACES * count * min(self.table.faces / _FACES_FOR_FULL_SHARE, 1))
+        at_mistakes = round(_AT_MISTAKES * count)
         again = dice.below(len(self.mistakes.scenes), at_mistakes)
         spots = _joined(
             Spots(*(field[again] for field in self.mistakes)),

@@ -87,6 +87,11 @@ class SceneTable:
             0
         )
 
+    @property
+    def faces(self) -> int:
+        """How many `at_faces` chooses from."""
+        return len(self._faces)
+
     def draw(self, count: int, dice: Dice) -> Tensor:
         """So many scenes, each by its weight."""
         return dice.pick(self._cumulative, count)

@@ -25,7 +25,7 @@ from pifa.training.networks.loop import Run, optimize
 _MAX_VALIDATION_FACES = 1500  # they are run as one batch
 # A layer that is trained on close starts is less exact from further off. If it moves a face by more
 # than this share of its side, the cascade runs it again.
-_REACH = 0.07
+_REACH = 0.09
 
 
 class LayerPlan(NamedTuple):
