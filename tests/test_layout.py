@@ -31,6 +31,7 @@ ORDER = [
     "duplicates",
     "aligner",
     "tracking",
+    "blurring",
     "writers",
     "batch",
     "scans",

@@ -18,6 +18,7 @@ from pifa.version import VERSION
 
 if TYPE_CHECKING:
     from pifa.aligner import Aligner
+    from pifa.blurring.blur import blur
     from pifa.evaluation.evaluate import evaluate
     from pifa.face import Face, Pose
     from pifa.model import Model
@@ -55,6 +56,7 @@ __all__ = [
     "Tracker",
     "VideoError",
     "Writer",
+    "blur",
     "crop",
     "draw",
     "evaluate",
@@ -76,6 +78,7 @@ _HOMES = {
     "Result": "writers.format",
     "Tracker": "tracking.tracker",
     "Writer": "writers.writer",
+    "blur": "blurring.blur",
     "crop": "writers.crops",
     "draw": "writers.drawing",
     "evaluate": "evaluation.evaluate",

@@ -45,7 +45,8 @@ class Job(NamedTuple):
 class Entry(NamedTuple):
     """One image's or frame's part of the output."""
 
-    encoded: Encoded
+    encoded: Encoded | None
+    """None in an entry that only tells the progress."""
     faces: int
     error: str | None = None
     frame: int | None = None

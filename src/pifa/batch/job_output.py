@@ -82,6 +82,8 @@ class JobOutput:
 
     def put(self, source: Source, entry: Entry) -> None:
         """An UnwritableError means that a face's file could not be written, nor was the entry."""
+        if entry.encoded is None:
+            return
         if not self._output.has_begun and not (entry.error and self._has_older):
             self._begin()
         stretch = self._stretch or _Stretch(source, self._output.length)

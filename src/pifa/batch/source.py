@@ -9,7 +9,7 @@ class Source(NamedTuple):
     path: str
     """As the user gave it."""
     name: str
-    """For the files that are made of it: a relative path, without a suffix once it is listed."""
+    """For the files that are made of it: a relative path. Listing mostly takes its suffix off."""
     is_video: bool = False
     """Whether it looks like one, and so is a task by itself. Its content has the last word."""
     error: str | None = None

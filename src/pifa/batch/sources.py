@@ -21,7 +21,10 @@ _PAGE = 1000  # sources that are in memory at once
 
 
 class Sources:
-    def __init__(self, found: Iterable[Source], boxes: BoxFile | None = None) -> None:
+    def __init__(
+        self, found: Iterable[Source], boxes: BoxFile | None = None, keep_suffixes: bool = False
+    ) -> None:
+        self._keep_suffixes = keep_suffixes
         self.count = self.videos = self.cameras = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it goes with the object)
         self._pages = 0
@@ -41,8 +44,8 @@ class Sources:
             for source in map(Source._make, marshal.load(self._file)):
                 name = source.name if self._root is None else _below(self._root, source.path)
                 stem = os.path.splitext(name)[0]  # noqa: PTH122 (a million `Path`s take seconds)
-                keeps_suffix = self._clashing and hash(folded(stem)) in self._clashing
-                yield source._replace(name=name if keeps_suffix else stem)
+                clashes = self._clashing and hash(folded(stem)) in self._clashing
+                yield source._replace(name=name if self._keep_suffixes or clashes else stem)
 
     def keep_names_apart(self, keep_folders: bool) -> None:
         """Lengthen the names, if two sources' files would otherwise be called the same.

@@ -1,6 +1,7 @@
 """The work on one source. It is the same in the main process, in a worker and on a cluster."""
 
 import os
+import uuid
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from functools import lru_cache
@@ -13,6 +14,7 @@ from pifa.errors import BoxError, ImageError, ModelError, OptionError, Unwritabl
 from pifa.face import Face
 from pifa.readers.folders import is_camera
 from pifa.readers.media import MediaFrame, read_media
+from pifa.writers.copies import Copies, CopyCells
 from pifa.writers.format import Origin, Result
 
 if TYPE_CHECKING:
@@ -45,8 +47,9 @@ def entries(job: Job, source: Source) -> Generator[Entry, None, None]:
     file = source.path
     if not is_camera(file):
         file = os.path.join(job.format.working_folder, file)  # noqa: PTH118 (it keeps the spelling)
+    good_entries = _copy_entries if isinstance(job.format, Copies) else _good_entries
     try:
-        with closing(_good_entries(job, aligner, source, file)) as good:
+        with closing(good_entries(job, aligner, source, file)) as good:
             for entry in good:
                 yield entry
     except _FAULTS_OF_ONE_SOURCE as error:
@@ -73,6 +76,27 @@ def _good_entries(
             if draw:
                 draw(frame, faces)
             yield Entry(encoded, len(faces), frame=frame.number, time=frame.time, share=frame.share)
+
+
+def _copy_entries(
+    job: Job, aligner: "Aligner", source: Source, file: str
+) -> Generator[Entry, None, None]:
+    """Those of `pifa blur`. Only the last one has the copy, so no part of one is ever put out."""
+    from pifa.blurring.files import blur_file
+    from pifa.blurring.heads import Heads
+
+    format = job.format
+    assert isinstance(format, Copies)
+    heads, staged = Heads(aligner, format.margin), format.staging / uuid.uuid4().hex
+    try:
+        with closing(blur_file(file, staged, heads, format.style)) as shares:
+            for share in shares:
+                yield Entry(None, faces=0, share=share)
+    except BaseException:
+        staged.unlink(missing_ok=True)
+        raise
+    cells = CopyCells(source.path, source.name, faces=heads.count, frames=heads.pictures)
+    yield Entry(format.encode_copy(cells, staged), heads.count)
 
 
 def _face_finder(

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from pifa.cli.align import align
+from pifa.cli.blur import blur
 from pifa.cli.crop import crop
 from pifa.cli.evaluate import evaluate
 from pifa.cli.models import models
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (align, crop, train, evaluate, shape_model, models, warm):
+for command in (align, crop, blur, train, evaluate, shape_model, models, warm):
     app.command()(command)
 
 

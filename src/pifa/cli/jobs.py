@@ -1,4 +1,4 @@
-"""Running the job of `pifa align` or `pifa crop`."""
+"""Running the job of `pifa align`, `pifa crop` or `pifa blur`."""
 
 import sys
 from contextlib import ExitStack
@@ -24,6 +24,7 @@ from pifa.models import find_model, shipped_models
 from pifa.storage.archive import blaming_model, read_archive
 from pifa.storage.files import refuse_existing
 from pifa.writers.claim import claiming
+from pifa.writers.copies import Copies, CopyFiles, staging_folder
 from pifa.writers.format import Format
 from pifa.writers.per_face import PerFace
 from pifa.writers.record import Record
@@ -32,7 +33,7 @@ _IMAGES_A_WORKER = 12  # for fewer, it is not worth starting
 
 
 class RunOptions(NamedTuple):
-    """The options that both commands hand on as they are."""
+    """The options that the commands hand on as they are."""
 
     inputs: list[str]
     boxes: Path | None
@@ -68,6 +69,9 @@ def run_job(job: Job, options: RunOptions) -> None:
         claim = stack.enter_context(claiming(format, needs_record=True))
         record, face_files = claim.record, claim.face_files
         _check_older_output(format, record, options.resume)
+        if isinstance(format, Copies) and record:
+            face_files = CopyFiles(format, record)
+            stack.enter_context(staging_folder(format))
 
         listing = list_sources(job, options.inputs, options.boxes, face_files)
         sources = listing.sources
@@ -93,6 +97,10 @@ def run_job(job: Job, options: RunOptions) -> None:
 
 def _check_older_output(format: Format, record: Record | None, resume: bool) -> None:
     advice = "--resume or --overwrite"
+    earlier = record and record.fact("settings")
+    # The files of each have their photos' names, and each would replace or delete the other's.
+    if earlier and (earlier["format"] == Copies.name) != isinstance(format, Copies):
+        raise OutputError(f"{format.place}: is another command's. Give this job a place of its own")
     refuse_existing(format.target, format.overwrite or resume, advice)
     if resume or not (format.file and record):
         return

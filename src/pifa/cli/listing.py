@@ -14,6 +14,7 @@ from pifa.readers.box_files import BoxFile
 from pifa.readers.folders import VIDEO_SUFFIXES
 from pifa.storage.files import make_folder
 from pifa.storage.paths import is_same_file, is_within, real_path, size_and_time
+from pifa.writers.copies import Copies
 from pifa.writers.drawn_files import is_drawing
 from pifa.writers.face_files import FaceFiles
 from pifa.writers.per_face import Crops, OnePts, PerFace
@@ -32,23 +33,25 @@ def list_sources(
     job: Job, inputs: list[str], box_file: Path | None, face_files: FaceFiles | None
 ) -> Listing:
     boxes, format = BoxFile(box_file) if box_file else None, job.format
-    crop_folder = format.folder if isinstance(format, Crops) else None
+    own_folder = format.folder if isinstance(format, Crops | Copies) else None
 
     def is_output(path: str) -> bool:
-        if crop_folder and face_files and _is_in(crop_folder, path) and face_files.recorded(path):
+        if own_folder and face_files and _is_in(own_folder, path) and face_files.recorded(path):
             return True
         return job.draw is not None and _is_in(job.draw, path) and is_drawing(path)
 
     finder = InputFinder(format.takes_video, is_output)
-    sources = Sources(finder.find(inputs), boxes)
+    sources = Sources(finder.find(inputs), boxes, keep_suffixes=isinstance(format, Copies))
     if not sources.count:
         raise OptionError("stdin names no file")
+    if isinstance(format, Copies) and sources.cameras:
+        raise OptionError("a camera cannot be blurred. Record a file first")
     if isinstance(format, OnePts) and sources.count > 1:
         raise OptionError("several images need a folder for their .pts files, and --format pts")
     if job.draw or isinstance(format, PerFace):
         sources.keep_names_apart(keep_folders=STDIN in inputs)
-    if crop_folder:
-        _refuse_inputs_in(crop_folder, sources)
+    if own_folder:
+        _refuse_inputs_in(own_folder, sources, format.name)
     elif format.main_file and format.main_file.exists():
         _refuse_input_as_output(format.main_file, sources, job.options.model)
     if boxes:
@@ -68,11 +71,13 @@ def _is_folder_in(folder: Path, inner: str) -> bool:
     return is_within(inner, folder)
 
 
-def _refuse_inputs_in(crops: Path, sources: Sources) -> None:
-    """A crop has its photo's name, and must never take its place."""
+def _refuse_inputs_in(folder: Path, sources: Sources, kind: str) -> None:
+    """A crop or a copy has its photo's name, and must never take its place."""
     for source in sources:
-        if source.size is not None and not source.error and _is_in(crops, source.path):
-            raise OutputError(f"{crops}: holds {source.path}. Give the crops a folder of their own")
+        if source.size is not None and not source.error and _is_in(folder, source.path):
+            raise OutputError(
+                f"{folder}: holds {source.path}. Give the {kind} a folder of their own"
+            )
 
 
 def _refuse_input_as_output(output: Path, sources: Sources, model: str) -> None:

@@ -6,7 +6,7 @@ Importing this module loads no image or video library.
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 
 from pifa.errors import ImageError, VideoError, blaming
 from pifa.readers import signatures
@@ -14,7 +14,7 @@ from pifa.readers.folders import SUFFIXES, VIDEO_SUFFIXES, is_camera
 from pifa.readers.frames import Frame, MediaFrame
 from pifa.readers.video import read_recording
 
-__all__ = ["MediaFrame", "kind_of_content", "read_media"]
+__all__ = ["MediaFrame", "is_for_pillow", "kind_of_content", "read_media"]
 
 # Such a video is JPEGs in a row, so only its name tells it from a photo.
 _MOTION_JPEG_SUFFIXES = ".mjpeg", ".mjpg"
@@ -50,14 +50,15 @@ def read_media(path: str, threads: int = 0) -> Iterator[MediaFrame]:
         blaming(path, VideoError if suffix in VIDEO_SUFFIXES else ImageError),
         Path(path).open("rb") as file,
     ):
-        if _is_for_pillow(signatures.read_head(file), suffix):
+        if is_for_pillow(file, path):
             yield from read_pictures(file, path)
         else:
             yield from map(_as_media, read_recording(file, path, threads))
 
 
-def _is_for_pillow(head: bytes, suffix: str) -> bool:
+def is_for_pillow(file: IO[bytes], path: str) -> bool:
     """Where the first bytes say nothing, the suffix decides whose message the user gets."""
+    head, suffix = signatures.read_head(file), os.path.splitext(path)[1].lower()  # noqa: PTH122
     if signatures.image_format(head):
         return suffix not in _MOTION_JPEG_SUFFIXES
     return suffix in SUFFIXES and not signatures.is_video(head)

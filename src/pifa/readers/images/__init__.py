@@ -17,9 +17,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageFile
 
 from pifa.errors import ImageError, blaming
@@ -47,6 +48,16 @@ ImageSource = _File | Image.Image | SupportsArray
 _DAMAGED = "the image is truncated, damaged or of an unusual kind"
 
 
+class StoredPicture(NamedTuple):
+    """A file's picture, with what it was decoded from."""
+
+    frame: MediaFrame
+    image: ImageFile.ImageFile
+    """Loaded, and valid until the next picture is read."""
+    values: NDArray[Any]
+    """Upright, and before they were scaled to bytes."""
+
+
 def read_image(source: ImageSource, bgr: bool = False) -> Picture:
     """The image as displayed. `bgr` gives the channel order of arrays and tensors only."""
     if isinstance(source, np.ndarray):
@@ -69,13 +80,20 @@ def read_image(source: ImageSource, bgr: bool = False) -> Picture:
 
 def read_pictures(file: IO[bytes], name: str) -> Iterator[MediaFrame]:
     """A still, or each page or frame, of an open image file."""
+    return (stored.frame for stored in stored_pictures(file, name))
+
+
+def stored_pictures(file: IO[bytes], name: str) -> Iterator[StoredPicture]:
+    """As `read_pictures`, for those who need more of a picture than how it is displayed."""
     with blaming(name, ImageError, _DAMAGED):
         file = _seekable(file)
         image = open_image(file, name)
         sequence = sequence_of(image, file)
         if len(sequence.indices) == 1 and not sequence.breaks_off:
-            pixels = read_array(decode_file(image, file, name), False, name).rgb
-            yield MediaFrame(pixels, number=None, time=None, share=1.0)
+            pixels = read_array(values := decode_file(image, file, name), False, name).rgb
+            yield StoredPicture(
+                MediaFrame(pixels, number=None, time=None, share=1.0), image, values
+            )
             return
     time, kind = 0.0, "frame" if sequence.is_timed else "page"
     for number, index in enumerate(sequence.indices):
@@ -83,9 +101,10 @@ def read_pictures(file: IO[bytes], name: str) -> Iterator[MediaFrame]:
             if sequence.breaks_off and index == sequence.indices[-1]:
                 raise ValueError("it is cut short, or damaged")
             image.seek(index)
-            pixels = read_array(decode_file(image, file, name), False, name).rgb
+            pixels = read_array(values := decode_file(image, file, name), False, name).rgb
         share = (number + 1) / len(sequence.indices)
-        yield MediaFrame(pixels, number, round(time, 6) if sequence.is_timed else None, share)
+        frame = MediaFrame(pixels, number, round(time, 6) if sequence.is_timed else None, share)
+        yield StoredPicture(frame, image, values)
         time += frame_seconds(image)
 
 

@@ -13,7 +13,7 @@ A video flows through these modules in order:
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from pifa.errors import ImageError, VideoError, blaming
 from pifa.extras import require_extra
@@ -23,10 +23,11 @@ from pifa.readers.frames import Frame
 
 if TYPE_CHECKING:
     from pifa.readers.video.opening import Recording
+    from pifa.readers.video.timeline import Place
 
-__all__ = ["Frame", "read_recording", "read_video"]
+__all__ = ["UNREADABLE", "Frame", "decoded_frames", "read_recording", "read_video"]
 
-_UNREADABLE = "the video is damaged, or of an unusual kind"
+UNREADABLE = "the video is damaged, or of an unusual kind"
 
 
 def read_video(source: str | os.PathLike[str], threads: int = 0) -> Iterator[Frame]:
@@ -55,26 +56,27 @@ def read_video(source: str | os.PathLike[str], threads: int = 0) -> Iterator[Fra
 def read_recording(file: IO[bytes] | None, name: str, threads: int) -> Iterator[Frame]:
     """The frames that FFmpeg decodes from an open file or, with no file, from a camera."""
     require_extra("video", f"{name}: reading video")
+    from pifa.readers.video.display import Display
     from pifa.readers.video.opening import open_recording
 
-    with blaming(name, VideoError, _UNREADABLE), open_recording(file, name, threads) as recording:
-        yield from _frames(recording)
+    with blaming(name, VideoError, UNREADABLE), open_recording(file, name, threads) as recording:
+        display = Display(recording)
+        for frame, place, share in decoded_frames(recording):
+            yield Frame(display.pixels(frame), time=place.time, share=share, number=place.number)
 
 
-def _frames(recording: "Recording") -> Iterator[Frame]:
+def decoded_frames(recording: "Recording") -> Iterator[tuple[Any, "Place", float]]:
+    """PyAV's good frames, each with its place and the share of the file that has been read."""
     from pifa.readers.video.decoding import Decoded, Decoder
-    from pifa.readers.video.display import Display
     from pifa.readers.video.packets import PacketReader
     from pifa.readers.video.timeline import Timeline
 
-    packets, decoder = PacketReader(recording), Decoder(recording)
-    timeline, display = Timeline(recording), Display(recording)
+    packets, decoder, timeline = PacketReader(recording), Decoder(recording), Timeline(recording)
     for event in decoder.decode(packets):
         if not isinstance(event, Decoded):
             timeline.note(event)
         elif place := timeline.place(event):
-            pixels = display.pixels(event.frame)
-            yield Frame(pixels, time=place.time, share=packets.share, number=place.number)
+            yield event.frame, place, packets.share
         elif timeline.has_lost_count:
             break
     if fault := timeline.fault(decoder.after_damage):

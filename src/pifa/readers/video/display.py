@@ -1,14 +1,14 @@
 """A decoded frame as a player shows it: in 8-bit RGB, with square pixels, and upright."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from pifa.arrays import Pixels
+from pifa.arrays import Floats, Pixels
 from pifa.readers.images.arrays import to_bytes, white_level
 from pifa.readers.video.opening import Recording, open_recording
 
@@ -69,14 +69,36 @@ def _may_hold_fewer_bits(format: Any) -> bool:
     return bool((is_grey or format.is_rgb) and format.components[0].bits == 16)
 
 
+def display_matrix(frame: Any) -> NDArray[np.int32] | None:
+    """(3,3), in FFmpeg's fixed point. It takes a stored point, as a row, to where it is shown."""
+    side_data = frame.side_data.get("DISPLAYMATRIX")
+    return None if side_data is None else np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)
+
+
+class _Turn(NamedTuple):
+    """From a stored frame to the one that is shown: perhaps a swap of x and y, and then flips."""
+
+    swaps: bool = False
+    flips_x: bool = False
+    flips_y: bool = False
+
+    @staticmethod
+    def of(frame: Any) -> "_Turn":
+        if (matrix := display_matrix(frame)) is None:
+            return _Turn()
+        (xx, xy), (yx, yy) = matrix[:2, :2].tolist()
+        return _Turn(True, yx < 0, xy < 0) if abs(xy) > abs(xx) else _Turn(False, xx < 0, yy < 0)
+
+
 def _upright(pixels: Pixels, frame: Any) -> Pixels:
     """Turned or mirrored as the file asks."""
-    side_data = frame.side_data.get("DISPLAYMATRIX")
-    if side_data is None:
-        return pixels
-    # The matrix takes a stored point (x, y), as a row, to the point as it is shown.
-    matrix = np.frombuffer(bytes(side_data), np.int32).reshape(3, 3)[:2, :2].astype(np.int64)
-    if abs(matrix[0, 1]) > abs(matrix[0, 0]):
-        pixels, matrix = pixels.swapaxes(0, 1), matrix[::-1]
-    x_step, y_step = (-1 if scale < 0 else 1 for scale in matrix.diagonal())
-    return pixels[::y_step, ::x_step]
+    turn = _Turn.of(frame)
+    pixels = pixels.swapaxes(0, 1) if turn.swaps else pixels
+    return pixels[:: -1 if turn.flips_y else 1, :: -1 if turn.flips_x else 1]
+
+
+def stored_boxes(boxes: Floats, frame: Any) -> Floats:
+    """Where (n,4) boxes of the shown frame lie in the stored one, in shares of the size."""
+    turn, corners = _Turn.of(frame), boxes.reshape(-1, 2, 2)
+    corners = np.where((turn.flips_x, turn.flips_y), 1 - corners[:, ::-1], corners)
+    return (corners[..., ::-1] if turn.swaps else corners).reshape(-1, 4)

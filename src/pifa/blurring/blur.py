@@ -1,0 +1,53 @@
+"""The public function."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import get_args
+
+import numpy as np
+from PIL import Image
+
+from pifa.aligner import Aligner
+from pifa.blurring.covers import cover
+from pifa.blurring.heads import head_boxes
+from pifa.blurring.settings import MARGIN, MIN_FACE, MIN_SCORE, Style, check_margin
+from pifa.errors import OptionError
+from pifa.face import Face
+from pifa.readers.images import ImageSource, read_image
+
+
+def blur(
+    image: ImageSource,
+    faces: Face | Iterable[Face] | None = None,
+    style: Style = "blur",
+    margin: float = MARGIN,
+) -> Image.Image:
+    """Hide whole heads, on a copy of their photo.
+
+    Args:
+        image: The photo, in any form that an `Aligner` takes. An array must be RGB.
+        faces: Those to hide. Without them, the photo is searched as by `pifa blur`, which finds
+            smaller and more doubtful faces than a default `Aligner` does.
+        style: "blur", "mosaic", or a black "fill".
+        margin: More on each side of a head, as a share of its size.
+
+    Returns:
+        The photo in RGB, upright and without any metadata.
+
+    Raises:
+        ImageError: The image cannot be read.
+        OptionError: `style` or `margin` has a value that it cannot take.
+    """
+    if style not in get_args(Style):
+        raise OptionError(f"style must be one of {', '.join(get_args(Style))}, not {style!r}")
+    check_margin(margin)
+    pixels = np.array(read_image(image).rgb, order="C")
+    if faces is None:
+        faces = _keen_aligner()(pixels)
+    cover(pixels, head_boxes([faces] if isinstance(faces, Face) else faces, pixels, margin), style)
+    return Image.fromarray(pixels)
+
+
+@cache
+def _keen_aligner() -> Aligner:
+    return Aligner(min_face=MIN_FACE, min_score=MIN_SCORE)
