@@ -152,15 +152,15 @@ def hdr(stream):
 
 
 def odd_size(stream):
-    stream.pix_fmt, stream.width = "yuv444p", 127
+    stream.codec_context.pix_fmt, stream.codec_context.width = "yuv444p", 127
 
 
 def wide_pixels(stream):
-    stream.width, stream.codec_context.sample_aspect_ratio = 96, Fraction(4, 3)
+    stream.codec_context.width, stream.codec_context.sample_aspect_ratio = 96, Fraction(4, 3)
 
 
 def rgb(stream):
-    stream.pix_fmt = "rgb24"
+    stream.codec_context.pix_fmt = "rgb24"
 
 
 @pytest.mark.parametrize("prepare", [hdr, odd_size, wide_pixels, rgb])
@@ -171,8 +171,9 @@ def test_unusual_frames_are_shown_as_before(photo, prepare):
 
 def sound_of(path):
     with av.open(path) as container:
+        start = next(container.decode(video=0)).time
+    with av.open(path) as container:
         packets = [packet for packet in container.demux(audio=0) if packet.size]
-        start = container.streams.video[0].start_time * container.streams.video[0].time_base
         return [(round(float(p.pts * p.time_base - start), 3), bytes(p)) for p in packets]
 
 

@@ -44,7 +44,7 @@ _CODEC_OPTIONS = {
     "wmv2": _FIXED_QUANTISER,
 }
 _THREADS = 4  # always as many, as the bytes depend on it
-_FINEST_TICK = {"mpeg4": 65_535}  # the most ticks a second that a codec can state
+_MPEG4_TICKS = 65_535  # the most in a second that it can state
 _RGB, _BT601 = 0, 6  # FFmpeg's numbers for colour matrices
 
 
@@ -84,10 +84,7 @@ class Encoder:
         self._stream = output.add_stream(encoding.codec, source.guessed_rate, dict(options))
         self._codec = codec = self._stream.codec_context
         codec.pix_fmt, codec.thread_count = encoding.pixel_format, _THREADS
-        self._tick = Fraction(source.time_base.numerator, source.time_base.denominator)
-        if self._tick.denominator > _FINEST_TICK.get(encoding.codec, np.inf):
-            self._tick = Fraction(1, _FINEST_TICK[encoding.codec])
-        self._stream.time_base = codec.time_base = self._tick
+        self._stream.time_base = codec.time_base = self._tick = _tick(recording, encoding.codec)
         if source.sample_aspect_ratio:
             codec.sample_aspect_ratio = source.sample_aspect_ratio
         if encoding.codec == "libx265" and encoding.muxer in ("mp4", "mov"):
@@ -148,6 +145,14 @@ class Encoder:
         # The sound keeps its own times, so the first frame must too. AVI's frames have none.
         start = recording.stream.start_time if recording.format == "avi" else frame.pts
         self._start = (start or 0) * recording.tick
+
+
+def _tick(recording: Recording, codec: str) -> Fraction:
+    """The unit of the copy's stamps: the recording's, unless the codec must count in frames."""
+    tick = recording.stream.time_base
+    if codec == "mpeg2video" or (codec == "mpeg4" and tick.denominator > _MPEG4_TICKS):
+        return Fraction(recording.stated_step).limit_denominator(_MPEG4_TICKS)
+    return Fraction(tick.numerator, tick.denominator)
 
 
 def _is_rgb(frame: Any) -> bool:

@@ -18,6 +18,7 @@ from pifa.blurring.covers import cover
 from pifa.blurring.encoding import Encoder, encoding_for
 from pifa.blurring.heads import Heads
 from pifa.blurring.settings import Style
+from pifa.blurring.sound import SoundCopy, sound_packets, sound_streams
 from pifa.errors import VideoError, blaming
 from pifa.readers.video import UNREADABLE, decoded_frames, read_recording
 from pifa.readers.video.display import stored_boxes
@@ -39,7 +40,7 @@ def blur_video_file(
         open_recording(file, name, _DECODER_THREADS) as for_sound,
     ):
         # What cannot be copied is refused before the long search.
-        encoding, sounds = encoding_for(recording), _sound_streams(for_sound)
+        encoding, sounds = encoding_for(recording), sound_streams(for_sound)
         for frame in read_recording(file, name, _DECODER_THREADS):
             heads.add(frame.pixels, frame.time)
             yield _SEARCH_SHARE * frame.share
@@ -49,10 +50,10 @@ def blur_video_file(
             av.open(f"file:{target}", "w", encoding.muxer, encoding.muxer_options) as output,
         ):
             encoder = Encoder(output, encoding, recording)
-            copies = {sound.index: _add_sound(output, sound) for sound in sounds}
+            copies = {sound.index: SoundCopy(output, sound) for sound in sounds}
             pictures = _hidden_packets(recording, encoder, heads.boxes(), style)
             # `merge` asks for a picture first, which sets the encoder up before anything is muxed.
-            for packet in heapq.merge(pictures, _sound_packets(sounds, copies), key=_seconds):
+            for packet in heapq.merge(pictures, sound_packets(sounds, copies), key=_seconds):
                 output.mux(packet)
                 if packet.stream.type == "video":
                     yield _SEARCH_SHARE + (1 - _SEARCH_SHARE) * encoder.frames / heads.pictures
@@ -69,30 +70,6 @@ def _hidden_packets(
             cover(plane, stored_boxes(shown_boxes, frame), style, black)
         yield from encoder.encode(picture, place.time)
     yield from encoder.finish()
-
-
-def _sound_streams(recording: Recording) -> list[Any]:
-    """Those that FFmpeg knows. A phone may add a track of spatial sound to the ordinary one."""
-    streams = recording.container.streams.audio
-    known = [sound for sound in streams if sound.codec_context and sound.codec_context.sample_rate]
-    if streams and not known:
-        raise VideoError(f"{recording.name}: its sound is in a format that FFmpeg cannot copy")
-    return known
-
-
-def _add_sound(output: Any, sound: Any) -> Any:
-    copy = output.add_stream_from_template(sound, opaque=True)  # it needs no encoder
-    copy.disposition = sound.disposition
-    if sound.language:
-        copy.metadata["language"] = sound.language
-    return copy
-
-
-def _sound_packets(sounds: list[Any], copies: dict[int, Any]) -> Iterator[Any]:
-    for packet in sounds[0].container.demux(sounds) if sounds else ():
-        if packet.size:
-            packet.stream = copies[packet.stream.index]
-            yield packet
 
 
 def _seconds(packet: Any) -> float:
