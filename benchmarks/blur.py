@@ -1,6 +1,7 @@
-"""How many faces `pifa blur` hides: in WIDER FACE's photos, and in clips with YuNet as the judge."""
+"""How many faces `pifa blur` hides: in photos of WIDER FACE, and in clips by YuNet's word."""
 
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,8 +13,12 @@ from timing import PIFA
 
 import pifa
 from pifa.arrays import Flags, Floats
+from pifa.blurring.heads import every_find
 from pifa.blurring.settings import MIN_FACE, MIN_SCORE
+from pifa.imaging.picture import Picture
 from pifa.readers.images import read_image
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
 from recipes.data.wider import WiderPhoto, wider_photos
 
 COVERED = 0.9  # the share of a labelled box that must be hidden
@@ -31,7 +36,7 @@ def on_photos(aligner: pifa.Aligner, photos: list[WiderPhoto]) -> list[str]:
     for photo in photos:
         pixels = read_image(photo.path).rgb
         started = time.process_time()
-        faces = aligner(pixels)
+        faces = [sighting.face for sighting in every_find(aligner, Picture.of(pixels))]
         is_hidden = np.array(pifa.blur(np.full_like(pixels, 255), faces, "fill"))[..., 0] == 0
         seconds += time.process_time() - started
         for box in photo.boxes[photo.is_valid]:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from pifa.aligner import Aligner
 from pifa.blurring.covers import cover
-from pifa.blurring.heads import head_boxes
+from pifa.blurring.heads import every_find, head_boxes
 from pifa.blurring.settings import MARGIN, MIN_FACE, MIN_SCORE, Style, check_margin
 from pifa.errors import OptionError
 from pifa.face import Face
@@ -41,9 +41,10 @@ def blur(
     if style not in get_args(Style):
         raise OptionError(f"style must be one of {', '.join(get_args(Style))}, not {style!r}")
     check_margin(margin)
-    pixels = np.array(read_image(image).rgb, order="C")
+    picture = read_image(image)
     if faces is None:
-        faces = _keen_aligner()(pixels)
+        faces = [sighting.face for sighting in every_find(_keen_aligner(), picture)]
+    pixels = np.array(picture.rgb, order="C")
     cover(pixels, head_boxes([faces] if isinstance(faces, Face) else faces, pixels, margin), style)
     return Image.fromarray(pixels)
 

@@ -10,8 +10,16 @@ from pifa.arrays import Floats, Pixels
 from pifa.blurring.stretches import Seen, unseen_boxes
 from pifa.duplicates import distinct
 from pifa.face import Face
+from pifa.imaging.picture import Picture
 from pifa.readers.images import read_image
+from pifa.sightings import Sighting, from_candidates
 from pifa.tracking.tracks import Tracks
+
+
+def every_find(aligner: Aligner, picture: Picture) -> list[Sighting]:
+    """Also those that an `Aligner` takes for doubles or ears: in a crowd, some are other people."""
+    candidates = aligner.model.detector(picture, aligner.min_face, aligner.min_score)
+    return from_candidates(aligner.model, picture, candidates, aligner.min_score)
 
 
 def head_boxes(faces: Iterable[Face], pixels: Pixels, margin: float) -> Floats:
@@ -25,8 +33,8 @@ def head_boxes(faces: Iterable[Face], pixels: Pixels, margin: float) -> Floats:
 
 def _head_box(face: Face) -> Floats:
     """Round a ball that lies above and behind the landmarks."""
-    middle = face.points.mean(axis=0) + face.pixels_per_mm * (face.pose.rotation @ (0, -25, 55))[:2]
-    return np.concatenate([middle - 105 * face.pixels_per_mm, middle + 105 * face.pixels_per_mm])
+    middle = face.points.mean(axis=0) + face.pixels_per_mm * (face.pose.rotation @ (0, -40, 60))[:2]
+    return np.concatenate([middle - 110 * face.pixels_per_mm, middle + 110 * face.pixels_per_mm])
 
 
 class Heads:
@@ -54,12 +62,12 @@ class Heads:
         `opaque` is a translucent picture without its alpha, which anyone could take away.
         """
         picture = read_image(pixels)
-        found = self._aligner.search(picture)
+        finds = every_find(self._aligner, picture)
         if opaque is not None:
-            found = distinct(found + self._aligner.search(read_image(opaque)))
-        faces = [sighting.face for sighting in found]
+            finds += every_find(self._aligner, read_image(opaque))
+        faces, found = [sighting.face for sighting in finds], distinct(finds)
         if time is None:
-            self._faces_in_stills += len(faces)
+            self._faces_in_stills += len(found)
         else:
             # Unlike a `Tracker`, this searches every frame whole, and hides even doubtful finds.
             # Following adds the faces that a search misses.

@@ -23,11 +23,11 @@ def warm(
     from pifa.readers.images import read_image
 
     portrait = files("matplotlib") / "mpl-data/sample_data/grace_hopper.jpg"
-    # Two faces, one box and a second frame between them reach every kernel that a job needs.
+    # Two faces, one box and a few frames between them reach every kernel that a job needs.
     pair = np.tile(read_image(portrait.read_bytes()).rgb, (1, 2, 1))
     for model in models or ["default"]:
         tracker = pifa.Tracker(aligner := pifa.Aligner(model))
         aligner(pair, [_FACE_IN_PORTRAIT])
-        for _ in range(2):
+        for _ in range(4):
             tracker.update(pair)
         say(f"{model} is compiled")
