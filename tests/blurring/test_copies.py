@@ -239,6 +239,14 @@ def test_a_stopped_job_leaves_no_part_of_a_video(photo):
     assert not Path("out/.index.csv.pifa-copies").exists()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(("camera:0", "-o", "out"), "Record a file"), (("a.jpg", "-o", "b.jpg"), "takes a folder")],
+)
+def test_what_cannot_work_is_refused(arguments, cause):
+    assert cause in blur(*arguments).stderr
+
+
 def test_no_input_is_ever_replaced(photo):
     photo.save("a.jpg")
     put("a.jpg", "in/sub/a.jpg")
@@ -259,7 +267,7 @@ def test_names_are_kept_and_copies_are_neither_inputs_nor_deleted(photo):
     assert contents("in/out").keys() == names
     Path("in/a_2.jpg").unlink()
     blur("other", "-o", "in/out", "--overwrite")
-    assert contents("in/out").keys() == names | {"a.jpg-2.jpg"}
+    assert contents("in/out").keys() == names | {"a-2.jpg"}
     assert "another command's" in call("crop", "other", "-o", "in/out", "--overwrite").stderr
     blur("in/a.jpg", "other/a.jpg", "-o", "out")
     assert index().file.tolist() == ["in/a.jpg", "other/a.jpg"]

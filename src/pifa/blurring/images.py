@@ -16,7 +16,7 @@ from pifa.arrays import Pixels
 from pifa.blurring.covers import cover
 from pifa.blurring.heads import Heads
 from pifa.blurring.settings import Style
-from pifa.errors import ImageError, blaming
+from pifa.errors import ImageError, UnwritableError, blaming
 from pifa.readers import signatures
 from pifa.readers.images import StoredPicture, stored_pictures
 from pifa.readers.images.orientation import turn_of, turned
@@ -57,7 +57,7 @@ def blur_image_file(
     for page, boxes in zip(pages, heads.boxes(), strict=True):
         cover(page.values, boxes, style, _BLACK.get(page.mode or "", 0))
     format = str(signatures.image_format(signatures.read_head(file)))
-    with blaming(name, ImageError, f"cannot be saved as {format}"), writing(target):
+    with blaming(name, ImageError, "its copy cannot be made"), writing("its copy", UnwritableError):
         _save(pages, is_timed, format, target)
 
 

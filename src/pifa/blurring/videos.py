@@ -19,7 +19,7 @@ from pifa.blurring.encoding import Encoder, encoding_for
 from pifa.blurring.heads import Heads
 from pifa.blurring.settings import Style
 from pifa.blurring.sound import SoundCopy, sound_packets, sound_streams
-from pifa.errors import VideoError, blaming
+from pifa.errors import UnwritableError, VideoError, blaming
 from pifa.readers.video import UNREADABLE, decoded_frames, read_recording
 from pifa.readers.video.display import stored_boxes
 from pifa.readers.video.opening import Recording, open_recording
@@ -46,7 +46,7 @@ def blur_video_file(
             yield _SEARCH_SHARE * frame.share
         with (
             blaming(name, VideoError, "its copy cannot be made"),
-            writing(target),
+            writing("its copy", UnwritableError),
             av.open(f"file:{target}", "w", encoding.muxer, encoding.muxer_options) as output,
         ):
             encoder = Encoder(output, encoding, recording)

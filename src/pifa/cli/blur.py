@@ -8,6 +8,8 @@ import typer
 from pifa.blurring.settings import MARGIN, MIN_FACE, MIN_SCORE, Style, check_margin
 from pifa.cli import options
 from pifa.cli.startup import limit_blas_threads
+from pifa.errors import OptionError
+from pifa.readers.folders import SUFFIXES, VIDEO_SUFFIXES
 
 
 def blur(
@@ -36,6 +38,8 @@ def blur(
 ) -> None:
     """Copy images and videos with every head hidden, and without their metadata."""
     check_margin(margin)
+    if output.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES and not output.is_dir():
+        raise OptionError(f"--output takes a folder, and {output} looks like a file")
     limit_blas_threads()
     from pifa.batch.job import Job
     from pifa.cli.jobs import RunOptions, face_options, run_job, scheme_of

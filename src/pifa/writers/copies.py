@@ -1,5 +1,6 @@
 """A folder with a blurred copy of each input, under the input's name, and an index of them."""
 
+import itertools
 import os
 import shutil
 import zlib
@@ -16,9 +17,10 @@ from pifa.readers.folders import INDEX
 from pifa.storage.files import make_folder, writing
 from pifa.storage.paths import companion, is_within, path_from
 from pifa.writers.face_files import FaceFiles
-from pifa.writers.face_names import key_of
+from pifa.writers.face_names import FaceNames, key_of
 from pifa.writers.format import Encoded, Origin, Result
 from pifa.writers.per_face import PerFace
+from pifa.writers.record import Record
 
 _BLOCK_BYTES = 2**20
 
@@ -58,8 +60,7 @@ class Copies(PerFace):
         return Encoded(self.padded_row(CopyCells(result.source, error=result.error)))
 
     def encode_copy(self, cells: CopyCells, staged: Path) -> Encoded:
-        assert cells.file
-        return Encoded(self.padded_row(cells), staged=(cells.file, staged))
+        return Encoded(self.padded_row(cells), staged=staged)
 
 
 @contextmanager
@@ -73,38 +74,38 @@ def staging_folder(format: Copies) -> Iterator[None]:
         shutil.rmtree(format.staging, ignore_errors=True)
 
 
+class _CopyNames(FaceNames):
+    def _choices(self, wanted: str, suffix: str) -> Iterator[str]:
+        """A copy's name is its whole file's, so a number goes before the suffix."""
+        yield wanted
+        yield from (f"{wanted.removesuffix(suffix)}-{n}{suffix}" for n in itertools.count(2))
+
+
 class CopyFiles(FaceFiles):
     """Moves whole copies into place. It deletes none, as their originals may be gone by now."""
 
-    def name_for(self, photo: str, wanted: str) -> str:
-        """With the input's suffix, also if the name had to take a number."""
-        suffix = Path(photo).suffix
-        return super().name_for(photo, wanted).removesuffix(suffix) + suffix
+    def __init__(self, format: Copies, record: Record) -> None:
+        super().__init__(format, record)
+        self._names = _CopyNames(format.folder, record)
 
     def write(self, name: str, encoded: Encoded) -> None:
         assert encoded.staged
-        (path, staged), key = encoded.staged, key_of(name)
-        file = self._format.folder / path
+        file, staged, key = self._format.folder / name, encoded.staged, key_of(name)
         with writing(file, UnwritableError):
             try:
                 self._check_place(file, key)
                 self._record.run("UPDATE names SET indexed = TRUE WHERE folded = ?", key)
                 file.parent.mkdir(parents=True, exist_ok=True)
                 # It is recorded first, so that not even a kill leaves a file that no run knows of.
-                row = {"name": key, "path": os.fsencode(path), "checksum": _checksum(staged)}
+                row = {"name": key, "path": os.fsencode(name), "checksum": _checksum(staged)}
                 self._record.put("files", **row)
                 self._record.commit()
                 staged.replace(file)
             finally:
                 staged.unlink(missing_ok=True)
 
-    def are_all_there(self, photo: str) -> bool:
-        name, suffix = self._names.known(photo) or "", Path(photo).suffix
-        return (self._format.folder / (name.removesuffix(suffix) + suffix)).is_file()
-
     def recorded(self, path: str) -> bool:
-        below = path_from(self._format.folder, path)
-        return bool(self._files_of(below))
+        return bool(self._files_of(path_from(self._format.folder, path)))
 
     def remove_files_of(self, name: str, photo_is_readable: bool = True) -> None:
         """The new copy replaces the old one, or else the old one stays."""

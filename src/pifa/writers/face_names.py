@@ -70,17 +70,19 @@ class FaceNames:
         return os.fsdecode(row["name"]) if row else None
 
     def _free_name(self, photo: str, wanted: str) -> str:
-        suffix = Path(photo).suffix
-        longer = wanted.removesuffix(suffix) + suffix
-        numbered = (f"{longer}-{number}" for number in itertools.count(2))
         name = next(
             name
-            for name in itertools.chain([wanted, longer], numbered)
+            for name in self._choices(wanted, Path(photo).suffix)
             if all(self._is_same_photo(rival, photo) for rival in self._rivals(name))
         )
         if name != wanted:
             log.warning("%s: its files are named %s, as %s is taken", photo, name, wanted)
         return name
+
+    def _choices(self, wanted: str, suffix: str) -> Iterator[str]:
+        longer = wanted.removesuffix(suffix) + suffix
+        yield from (wanted, longer)
+        yield from (f"{longer}-{number}" for number in itertools.count(2))
 
     def _rivals(self, name: str) -> Iterator[sqlite3.Row]:
         """The photos that have this name, or one whose files could be called as this one's are."""

@@ -46,8 +46,8 @@ class Encoded(NamedTuple):
     data: bytes
     files: tuple[tuple[str, bytes], ...] = ()
     """The name and content of each face's own file, in a format that has such."""
-    staged: tuple[str, Path] | None = None
-    """The name of a blurred copy, and where it waits to be moved there."""
+    staged: Path | None = None
+    """Where a blurred copy waits to be moved into place."""
 
 
 @dataclass(frozen=True)
