@@ -24,6 +24,7 @@ from pifa.readers.images.sequences import frame_seconds
 from pifa.storage.files import writing
 
 _BLACK = {"LA": (0, 255), "RGBA": (0, 0, 0, 255), "CMYK": (0, 0, 0, 255)}  # in other modes, 0
+_KEPT: tuple[str, ...] = "dpi", "loop", "nclx_profile"  # the last is the colour space of a HEIC
 _OPAQUE = 255
 _QUALITY = 92  # of a lossy format other than JPEG, whose own is kept
 _CLEAR_EACH_FRAME = 2  # GIF's disposal method, which transparent frames need
@@ -94,7 +95,7 @@ def _plain_mode(image: Image.Image) -> str:
 
 def _options(image: ImageFile.ImageFile, mode: str | None, file: IO[bytes]) -> dict[str, Any]:
     """For saving: all that is kept of a picture besides its pixels."""
-    options = {key: image.info[key] for key in ("dpi", "loop", "nclx_profile") if key in image.info}
+    options = {key: image.info[key] for key in _KEPT if key in image.info}
     profile = image.info.get("icc_profile") or b""
     if profile[_PROFILE_SPACE] == _SPACES.get(mode or "L", b"RGB "):
         options["icc_profile"] = profile
