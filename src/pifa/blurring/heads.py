@@ -75,7 +75,7 @@ class Heads:
             tracked = [track.latest.sighting.face for track in in_view]
             for track, box in zip(in_view, head_boxes(tracked, pixels, self._margin), strict=True):
                 self._by_id[track.id].append(Seen(frame=self.pictures, box=box))
-            faces += [track.latest.sighting.face for track in in_view if track.latest.score is None]
+            faces += tracked
             self._times.append(time)
         self._boxes.append(head_boxes(faces, pixels, self._margin))
 

@@ -9,11 +9,11 @@ from pifa.tracking.watch import Region
 _APPEARANCE_SIDE = 1.4  # it takes in the hair too, which tells people apart best
 _HEAD_SIDE = 2.2  # a square round the face that holds its head at any pose
 _SURROUNDINGS_SIDE = 4.0  # one that holds the face even after a quick move
-_SAME_PLACE = 0.5  # two sightings of one face are no further apart
 _HAIR_REACH = 1.5  # from the face's centre
 _APART = 0.7  # so much of another face's side counts against that: two may be cheek to cheek
 
-_SAME_SIZE = 1.6  # nor is one more than so many times the other's size
+# Two sightings of one face are less than so many sides apart, and differ in size by a lower factor.
+_SAME_PLACE, _SAME_SIZE = 0.5, 1.6
 
 
 class Observation:

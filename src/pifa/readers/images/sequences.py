@@ -3,12 +3,14 @@
 import itertools
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO, Any, NamedTuple
 
 from PIL import ExifTags, ImageFile
 
 from pifa.readers import signatures
 
+_BIG_TIFF = 43  # its version number. Its header is twice as long
 _TRANSPARENCY_MASK = 4  # a bit of a TIFF page's NewSubfileType
 _OLD_REDUCED_COPY = 2  # the value of its forerunner, SubfileType
 # Browsers and FFmpeg show a frame for this long if it states no time, or in a GIF only 10 ms.
@@ -30,7 +32,7 @@ def sequence_of(image: ImageFile.ImageFile, file: IO[bytes]) -> PictureSequence:
     if not getattr(image, "is_animated", False):
         return PictureSequence([image.tell()])
     if image.format == "TIFF":
-        return _tiff_pages(image)
+        return _tiff_pages(image, file)
     if image.format in signatures.ANIMATION_FORMATS:
         # An animated PNG may begin with a picture that is only for viewers that cannot animate.
         first = int(image.info.get("default_image", False))
@@ -48,22 +50,37 @@ def frame_seconds(image: ImageFile.ImageFile) -> float:
     return (milliseconds if milliseconds > too_brief else _DEFAULT_MILLISECONDS) / 1000
 
 
-def _tiff_pages(tiff: Any) -> PictureSequence:
+def _tiff_pages(tiff: Any, file: IO[bytes]) -> PictureSequence:
     """Thumbnails, the levels of a pyramid and masks are no pages."""
-    pages, breaks_off = [0], False
+    pages, breaks_off, tags = [0], False, tiff.tag_v2
     for index in itertools.count(1):
+        position = tags.next
         try:
             tiff.seek(index)
+            tags = tiff.tag_v2
         except EOFError:
             break
-        except Exception:  # Pillow cannot set up a mask either, but it has read the tags by then
-            breaks_off = tiff.tell() != index or not _is_auxiliary(tiff.tag_v2)
-        if breaks_off or not _is_auxiliary(tiff.tag_v2):
+        except Exception:  # Pillow cannot set up a mask either, so only the tags tell damage
+            tags = _tiff_tags(file, position)
+            breaks_off = not (_is_auxiliary(tags) and hasattr(tags, "next"))
+        if breaks_off or not _is_auxiliary(tags):
             pages.append(index)
         if breaks_off:
             break
     tiff.seek(0)
     return PictureSequence(pages, breaks_off=breaks_off)
+
+
+def _tiff_tags(file: IO[bytes], position: int) -> Any:
+    """As many as can be read there. Only a whole list has `next`, the following one's position."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    head = signatures.read_head(file)
+    tags = ImageFileDirectory_v2(head[:16] if head[2] == _BIG_TIFF else head[:8])
+    with suppress(OSError, ValueError, OverflowError):
+        file.seek(position)
+        tags.load(file)
+    return tags
 
 
 def _is_auxiliary(tags: Any) -> bool:
