@@ -155,6 +155,7 @@ def test_pillows_own_limit_neither_warns_nor_refuses(monkeypatch, portrait, port
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100_000)
     monkeypatch.setattr(arrays, "_BAND", 50_000)
     np.testing.assert_array_equal(read_image(portrait_path).rgb, portrait)
+    assert Image.MAX_IMAGE_PIXELS == 100_000
 
 
 def test_a_raw_files_preview_is_not_taken_for_the_photo():

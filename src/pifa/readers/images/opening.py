@@ -1,5 +1,9 @@
 """Opening an image file with Pillow, by its content."""
 
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import IO
 
@@ -7,6 +11,7 @@ from PIL import Image, ImageFile
 
 from pifa.errors import ImageError
 from pifa.extras import require_extra
+from pifa.imaging.picture import MAX_PIXELS
 from pifa.readers import signatures
 
 # Pillow's module for each format, as in `PIL.JpegImagePlugin`.
@@ -14,6 +19,13 @@ _PLUGINS = {
     "JPEG": "Jpeg", "PNG": "Png", "WEBP": "WebP", "TIFF": "Tiff", "BMP": "Bmp", "GIF": "Gif",
     "PPM": "Ppm", "AVIF": "Avif", "JPEG2000": "Jpeg2K",
 }  # fmt: skip
+_LIMIT_LOCK = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit the lock while it is held.
+    os.register_at_fork(
+        before=_LIMIT_LOCK.acquire,
+        after_in_parent=_LIMIT_LOCK.release,
+        after_in_child=_LIMIT_LOCK.release,
+    )
 
 
 def open_image(file: IO[bytes], name: str) -> ImageFile.ImageFile:
@@ -35,4 +47,20 @@ def open_image(file: IO[bytes], name: str) -> ImageFile.ImageFile:
         return HeifImageFile(file)  # type: ignore[no-untyped-call]
     import_module(f"PIL.{_PLUGINS[format]}ImagePlugin")
     opener, _ = Image.OPEN[format]
-    return opener(file, "")  # given a name, Pillow would open the file again
+    with _own_limit() if format == "JPEG" else nullcontext():
+        return opener(file, "")  # given a name, Pillow would open the file again
+
+
+@contextmanager
+def _own_limit() -> Iterator[None]:
+    """Raise Pillow's limit to ours. From 13.1 on, it checks that as it reads a JPEG's header.
+
+    The limit is the whole process's, so it is never lifted, and is put back at once.
+    """
+    with _LIMIT_LOCK:
+        theirs = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = theirs and max(theirs, MAX_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = theirs
