@@ -18,7 +18,7 @@ from pifa.geometry.scheme import built_in_indices
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.state import FaceState, Projection
 from pifa.geometry.windows import box_centres, box_sides, tight_boxes
-from pifa.scans.render import rasterize
+from pifa.imaging.raster import rasterize
 from pifa.training.data.faces import Faces
 from pifa.training.data.patches import random_patch
 from recipes.data.glasses import glasses

@@ -72,7 +72,7 @@ def whole_head(folder: Path, model: ShapeModel) -> WholeHead:
     vertices = np.r_[:SKIN_VERTICES, eye_vertices]
     expressions = kit.sample_expressions(_SAMPLES, rng)
     weights = np.hstack([rng.standard_normal((_SAMPLES, kit.identities)), expressions])
-    landmarks, heads = _sampled_heads(kit, weights, vertices, model)
+    landmarks, heads = sampled_heads(kit, weights, vertices, model)
     heads = np.hstack([heads, _mouth_weights() @ landmarks + (0, 0, _MOUTH_BEHIND_LIPS)])
 
     coefficients = model.coefficients_of(landmarks)
@@ -101,7 +101,7 @@ def whole_head(folder: Path, model: ShapeModel) -> WholeHead:
     )
 
 
-def _sampled_heads(
+def sampled_heads(
     kit: FaceKit, weights: Floats, vertices: Integers, model: ShapeModel
 ) -> list[Floats]:
     """The landmarks, and these vertices, of the heads with these weights, in the model's frame."""

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike
 from pifa.arrays import Pixels
 from pifa.asm.asm import Asm
 from pifa.detection.detector import MIN_SCORE, Candidates
+from pifa.camera import Camera
 from pifa.duplicates import distinct, without_parts
 from pifa.errors import OptionError
 from pifa.face import Face
+from pifa.face_builder import set_camera
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 from pifa.readers.boxes import read_boxes
@@ -38,6 +40,8 @@ class Aligner:
         min_face: The smallest face to search for, in pixels from forehead to chin.
         min_score: The least `Face.score` of a face that a search reports. Lower finds more faces,
             and more that are none.
+        camera: The one that takes the images, for `Face.transform`. Without it, each photo's EXIF
+            tells its lens, or else a usual one is assumed.
         detector: A detector to use in place of the model's: any callable from an RGB array to
             (n,4) boxes. Each of its boxes gives a face.
         view_selection: For an `asm` model, what chooses the view: the 3D model or, as the paper's
@@ -59,6 +63,7 @@ class Aligner:
         color: Literal["rgb", "bgr"] = "rgb",
         min_face: float = 40,
         min_score: float = MIN_SCORE,
+        camera: Camera | None = None,
         detector: Callable[[Pixels], ArrayLike] | None = None,
         view_selection: Literal["3d", "2d"] = "3d",
     ) -> None:
@@ -76,6 +81,11 @@ class Aligner:
                 f"min_face must be {SMALLEST_MIN_FACE} pixels or more, not {min_face!r}"
             )
         self.min_score = checked_min_score(min_score)
+        if not isinstance(camera, Camera | None):
+            raise OptionError(
+                f"camera must be a pifa.Camera, as from Camera.from_matrix, not {type(camera).__name__}"
+            )
+        self.camera = camera
         if detector is not None and not callable(detector):
             raise OptionError(f"detector must be a callable, not {type(detector).__name__}")
         self.model = (
@@ -110,7 +120,10 @@ class Aligner:
             sightings = self.search(picture)
         else:
             sightings = from_boxes(self.model, picture, read_boxes(boxes))
-        return [sighting.face for sighting in sightings]
+        faces = [sighting.face for sighting in sightings]
+        if self.camera:
+            set_camera(faces, self.camera)
+        return faces
 
     def search(self, picture: Picture) -> list[Sighting]:
         """Find and align the faces of a picture that has been read. This is for the `Tracker`."""

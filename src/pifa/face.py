@@ -3,13 +3,20 @@
 import math
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pifa.arrays import Flags, Floats, Integers
+from pifa.camera import Camera
 from pifa.errors import ModelError, OptionError
-from pifa.geometry.scheme import FROM_68, Scheme, built_in_indices
+from pifa.geometry.blendshapes import BLENDSHAPES
+from pifa.geometry.scheme import BUILT_IN, FROM_68, Scheme, built_in_indices
+from pifa.named import Named
+
+if TYPE_CHECKING:
+    from pifa.face_mesh.dense import DenseFace
 
 # The fields that have a row for each landmark.
 _PER_LANDMARK = "points", "contour_points", "points_3d", "shape", "visibility", "self_occluded"
@@ -55,11 +62,35 @@ class Pose:
     roll: float
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(eq=False, slots=True)
+class Gaze:
+    """Where the eyes look, relative to the line of sight to them, as a `Pose` is.
+
+    Attributes:
+        direction: (3,) of length 1, with x right, y down and z away from the camera. It is
+            (0, 0, -1) for eyes that look into the camera.
+        yaw: In degrees. Positive is to the image's left.
+        pitch: In degrees. Positive is down.
+    """
+
+    direction: Floats = field(repr=False)
+    yaw: float
+    pitch: float
+
+    @classmethod
+    def along(cls, direction: Floats) -> "Gaze":
+        """The gaze with this `direction`."""
+        x, y, z = direction.tolist()
+        yaw, pitch = math.atan2(-x, math.hypot(y, z)), math.atan2(y, -z)
+        return cls(direction, yaw=math.degrees(yaw), pitch=math.degrees(pitch))
+
+
+@dataclass(eq=False, repr=False)
 class Face:
     """One face of N landmarks, as an `Aligner` or a `Tracker` gives it.
 
-    Pixels are (x, y), with the centre of the top-left pixel at (0, 0).
+    Pixels are (x, y), with the centre of the top-left pixel at (0, 0). The mesh, the gaze, the
+    transform and the head's box are computed when they are first read.
 
     Attributes:
         points: (N,2) pixels. These points are fixed on the head, and include hidden ones.
@@ -81,6 +112,11 @@ class Face:
             Otherwise None.
         extra_outputs: Any further outputs of the model's last layer, by name. Positions and
             displacements are in pixels.
+        irises: (2,2) pixels: the centres of the subject's right and left iris. It is None if the
+            model does not give them, or could not align the face.
+        blendshape_weights: (51,): the values of `blendshapes` in their order, or None.
+        camera: The one that `transform` holds for.
+        image_size: The image's width and height.
     """
 
     points: Floats
@@ -96,6 +132,10 @@ class Face:
     id: int | None = None
     built_in: "Face | None" = None
     extra_outputs: dict[str, Floats] = field(default_factory=dict)
+    irises: Floats | None = None
+    blendshape_weights: Floats | None = None
+    camera: Camera | None = None
+    image_size: tuple[int, int] | None = None
 
     @property
     def view(self) -> str:
@@ -116,6 +156,74 @@ class Face:
     def pixels_per_mm(self) -> float:
         """The scale from `shape` to `points_3d`."""
         return math.sqrt(self.points_3d.var(axis=0).sum() / self.shape.var(axis=0).sum())
+
+    @cached_property
+    def blendshapes(self) -> dict[str, float] | None:
+        """MediaPipe's 51 expressions, such as "jawOpen", from 0 to 1. It is None as `irises` is."""
+        if self.blendshape_weights is None:
+            return None
+        return Named(zip(BLENDSHAPES, self.blendshape_weights.tolist(), strict=True))
+
+    @cached_property
+    def gaze(self) -> Gaze | None:
+        """Where the eyes look. It is None as `irises` is."""
+        return None if self.irises is None else Gaze.along(self._dense.gaze())
+
+    @cached_property
+    def mesh(self) -> Floats:
+        """(478,3): MediaPipe's vertices, as `points_3d`. The last ten are the irises, or NaN."""
+        return self._dense.head.posed(self.mesh_shape)
+
+    @cached_property
+    def mesh_shape(self) -> Floats:
+        """(478,3): `mesh` without its pose, as `shape`."""
+        return self._dense.vertices()
+
+    @cached_property
+    def mesh_visibility(self) -> Floats:
+        """(478,): as `visibility`, for `mesh`. It is 0 for an iris that is NaN."""
+        from pifa.face_mesh.visibility import mesh_visibility
+
+        return mesh_visibility(self.mesh, self.mesh_shape, self._dense.sparse, self.image_size)
+
+    @cached_property
+    def head_box(self) -> Floats:
+        """(4,): x0, y0, x1, y1 round the whole head, from the crown to the chin, without hair."""
+        return self._dense.box()
+
+    @cached_property
+    def transform(self) -> Floats:
+        """(4,4): the rotation and shift from `shape` to the millimetres of `camera`.
+
+        Its axes are OpenCV's. The distance is right for a head of the average size.
+        """
+        if self.camera is None:
+            raise OptionError("a transform needs a face with a camera")
+        return self._dense.transform(self.camera)
+
+    @cached_property
+    def _dense(self) -> "DenseFace":
+        # This module is imported by processes that only write files, and need no compiler.
+        from pifa.face_mesh.dense import DenseFace, SparseFace
+
+        face = self.built_in or self
+        if face.scheme.name != BUILT_IN:
+            raise ModelError("a face in your own scheme that is read from a file has no whole head")
+        contour = face.contour_points
+        if self.built_in and self.scheme.matches:  # only the scheme's own points are refined
+            own, same = np.transpose(self.scheme.matches)
+            contour = contour.copy()
+            contour[same] = self.contour_points[own]
+        sparse = SparseFace(
+            points_3d=face.points_3d,
+            contour_points=contour,
+            shape=face.shape,
+            visibility=face.visibility,
+            self_occluded=face.self_occluded,
+            rotation=self.pose.rotation,
+            irises=self.irises,
+        )
+        return DenseFace(sparse)
 
     def mapped(self, count: int, field: str = "points") -> Floats:
         """Give a field for the points of a smaller, well-known scheme.
@@ -144,9 +252,8 @@ class Face:
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain lists and numbers, with the openings and any extra outputs.
 
-        `scheme` and `built_in` are left out.
+        The mesh, `scheme` and `built_in` are left out.
         """
-        pose = {name: np.asarray(value).tolist() for name, value in asdict(self.pose).items()}
         arrays = {
             name: getattr(self, name) for name in ("box", *_PER_LANDMARK)
         } | self.extra_outputs
@@ -154,11 +261,16 @@ class Face:
             "score": self.score,
             "id": self.id,
             "view": self.view,
-            "pose": pose,
+            "pose": _plain(self.pose),
+            "irises": None if self.irises is None else self.irises.tolist(),
+            "blendshapes": self.blendshapes and dict(self.blendshapes),
+            "camera": _plain(self.camera),
         }
         fields |= {name: array.tolist() for name, array in arrays.items()}
         with suppress(ModelError):  # a face that was read from a file may lack the points
             fields |= {"eye_opening": list(self.eye_opening), "mouth_opening": self.mouth_opening}
+            fields |= {"gaze": _plain(self.gaze), "head_box": self.head_box.tolist()}
+            fields["transform"] = self.camera and self.transform.tolist()
         return fields
 
     def _opening(self, outline: tuple[int, ...]) -> float:
@@ -184,3 +296,7 @@ class Face:
         angles = f"yaw={pose.yaw:.0f}, pitch={pose.pitch:.0f}, roll={pose.roll:.0f}"
         identity = "" if self.id is None else f"id={self.id}, "
         return f"Face({identity}box=({box}), {angles}, score={self.score:.2f})"
+
+
+def _plain(record: Pose | Gaze | Camera | None) -> dict[str, Any] | None:
+    return record and {name: np.asarray(value).tolist() for name, value in asdict(record).items()}

@@ -1,17 +1,20 @@
 """From a method's alignment to the `Face`s that users get."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from pifa.alignment import Alignment
 from pifa.arrays import Flags, Floats, Integers
+from pifa.camera import Camera, camera_for
 from pifa.compiled import kernel
 from pifa.errors import ModelError
 from pifa.face import Face, Pose
 from pifa.geometry.contour import slide, sliding_points
+from pifa.geometry.eyes import EYE_POINTS
 from pifa.geometry.pose import angles_from_rotation, project
-from pifa.geometry.scheme import BUILT_IN, Scheme
+from pifa.geometry.scheme import BUILT_IN, BUILT_IN_COUNT, Scheme
 from pifa.geometry.shape_model import ShapeModel, synthesize
 from pifa.geometry.state import FaceState
 from pifa.geometry.visibility import turned_logits, with_unbroken_jaw
@@ -19,8 +22,9 @@ from pifa.geometry.windows import extent
 from pifa.imaging.picture import Picture
 from pifa.model import Model
 
-# The details that go into a face's points and visibility. Any others become its `extra_outputs`.
-_USED_DETAILS = frozenset({"move", "turned", "covered"})
+# The details that every face needs, and all that it has fields for. Others are `extra_outputs`.
+_NEEDED_DETAILS = frozenset({"move", "turned", "covered"})
+_USED_DETAILS = _NEEDED_DETAILS | {"irises", "blendshapes"}
 _NOT_COVERED = -100.0  # log odds. Minus infinity would become NaN in the tracker's averages
 _ABSURD = 1e12  # pixels: far beyond any box that is let in
 
@@ -31,7 +35,7 @@ def with_usual_details(model: ShapeModel, alignment: Alignment) -> Alignment:
     Afterwards "turned" covers all the tracked points, and not only the landmarks.
     """
     given = alignment.details
-    if given.keys() >= _USED_DETAILS and given["turned"].shape[1] == model.tracked:
+    if given.keys() >= _NEEDED_DETAILS and given["turned"].shape[1] == model.tracked:
         return alignment
     details, shape = dict(given), (len(alignment), model.landmarks)
     if "move" not in given:
@@ -54,6 +58,7 @@ def build_faces(
     """
     shape_model, state, details = model.shape_model, alignment.state, alignment.details
     faces, (height, width, _) = [], picture.pixels.shape
+    camera = camera_for((width, height), picture.lens)
     for i, score in enumerate(alignment.scores.tolist()):
         rotation = state.rotation[i].copy()
         # A kernel is called by position, since keywords or records would slow every call.
@@ -90,14 +95,26 @@ def build_faces(
             pose=Pose(rotation=rotation, yaw=yaw, pitch=pitch, roll=roll),
             score=score,
             scheme=model.scheme,
+            camera=camera,
+            image_size=(width, height),
         )
+        if "irises" in details:
+            face.irises = _irises(i, details["irises"], details["move"], points)
+        if "blendshapes" in details:
+            face.blendshape_weights = _probabilities(i, details["blendshapes"])
         if len(points) > len(shape_model.paths):
             face = _split_off_built_in(face, shape_model)
-        if len(details) > len(_USED_DETAILS):
+        if not details.keys() <= _USED_DETAILS:
             names = [name for name in details if name not in _USED_DETAILS]
             face.extra_outputs = {name: np.array(details[name][i]) for name in names}
         faces.append(face)
     return faces
+
+
+def set_camera(faces: list[Face], camera: Camera) -> None:
+    """In place of the one that they were built with."""
+    for face in faces:
+        face.camera = (face.built_in or face).camera = camera
 
 
 def _turned_by_geometry(model: ShapeModel, state: FaceState) -> Floats:
@@ -113,7 +130,8 @@ def _split_off_built_in(tracked: Face, model: ShapeModel) -> Face:
     """From a face of all the tracked points to one of the landmarks, with its `built_in`."""
 
     def part(points: slice, box: Floats, scheme: Scheme) -> Face:
-        return Face(
+        return replace(
+            tracked,
             points=tracked.points[points],
             contour_points=tracked.contour_points[points],
             points_3d=tracked.points_3d[points],
@@ -121,9 +139,8 @@ def _split_off_built_in(tracked: Face, model: ShapeModel) -> Face:
             visibility=tracked.visibility[points],
             self_occluded=tracked.self_occluded[points],
             box=box,
-            pose=tracked.pose,
-            score=tracked.score,
             scheme=scheme,
+            extra_outputs={},
         )
 
     face = part(slice(model.landmarks), tracked.box, tracked.scheme)
@@ -179,6 +196,28 @@ def _face_arrays(
     box = np.empty(4)
     box[0], box[1], box[2], box[3] = extent(points[:landmarks], 1.0, 0.0)
     return points, contour, points_3d, shape, visibility, self_occluded, box
+
+
+@kernel
+def _irises(index: int, offsets: Floats, moves: Floats, points: Floats) -> Floats:
+    """(2,2) for one face of a batch. Its offsets start from the eyes' points before their moves."""
+    irises, first = np.empty((2, 2)), len(points) - BUILT_IN_COUNT
+    for eye in range(2):
+        for axis in range(2):
+            total = 0.0
+            for point in EYE_POINTS[eye]:
+                total += points[first + point, axis] - (0.0 if first else moves[index, point, axis])
+            irises[eye, axis] = total / EYE_POINTS.shape[1] + offsets[index, eye, axis]
+    return irises
+
+
+@kernel
+def _probabilities(index: int, log_odds: Floats) -> Floats:
+    """Of one face of a batch."""
+    probabilities = np.empty(log_odds.shape[1])
+    for i in range(len(probabilities)):
+        probabilities[i] = 1 / (1 + math.exp(-log_odds[index, i]))
+    return probabilities
 
 
 @kernel

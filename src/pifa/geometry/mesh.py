@@ -40,8 +40,13 @@ class Mesh:
     def normals(self) -> Floats:
         """(V,3) unit normals, which point out or in as the triangles are wound."""
         triangles = np.concatenate([part.triangles for part in self.parts])
-        a, b, c = self.vertices[triangles.T]
-        areas, corners = np.cross(b - a, c - a).repeat(3, axis=0), triangles.ravel()
-        sums = np.column_stack([np.bincount(corners, axis, len(self.vertices)) for axis in areas.T])
-        lengths = np.linalg.norm(sums, axis=1, keepdims=True)
-        return np.asarray(sums / (lengths + np.finfo(float).tiny))  # an unused vertex gets zeros
+        return vertex_normals(self.vertices, triangles)
+
+
+def vertex_normals(vertices: Floats, triangles: Integers) -> Floats:
+    """(V,3) unit normals, on the side from which the triangles are wound anticlockwise."""
+    a, b, c = vertices[triangles.T]
+    areas, corners = np.cross(b - a, c - a).repeat(3, axis=0), triangles.ravel()
+    sums = np.column_stack([np.bincount(corners, axis, len(vertices)) for axis in areas.T])
+    lengths = np.linalg.norm(sums, axis=1, keepdims=True)
+    return np.asarray(sums / (lengths + np.finfo(float).tiny))  # an unused vertex gets zeros

@@ -11,7 +11,7 @@ from pifa.geometry.shape_model import built_in_part
 
 HIDDEN_BELOW = -0.2
 """A point on the outline is edge-on and still seen, so "hidden" begins a little past zero."""
-_LOGITS_PER_FACING = 10.0  # a point then goes from seen to hidden within about 25 degrees
+LOGITS_PER_FACING = 10.0  # a point then goes from seen to hidden within about 25 degrees
 
 # The line down the middle of the face, from between the eyes to the chin.
 _PROFILE = built_in_indices(
@@ -46,7 +46,7 @@ def turned_logits(head: Floats, rotation: Floats, normals: Floats) -> Floats:
     facing, logits, built_in = np.empty(len(head)), np.empty(len(head)), built_in_part(head)
     face_camera(rotation, normals, facing)
     for i in range(len(head)):
-        logits[i] = _LOGITS_PER_FACING * (HIDDEN_BELOW - facing[i])
+        logits[i] = LOGITS_PER_FACING * (HIDDEN_BELOW - facing[i])
         is_on_far_side = head[i, 0] * rotation[2, 0] > 0
         if abs(head[i, 0]) < _ON_PROFILE or not is_on_far_side:
             continue

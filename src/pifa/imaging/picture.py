@@ -7,6 +7,8 @@ from pifa.arrays import Pixels
 # Within these, a byte's offset fits the sampler's 32-bit integers, and a coordinate keeps a
 # sixteenth of a pixel in its 32-bit floats.
 MAX_PIXELS, MAX_SIDE = 250_000_000, 1_000_000
+FILM_DIAGONAL = 43.267
+"""Of 35 mm film, in millimetres. Lenses are compared by what they would be on it."""
 
 
 class Picture(NamedTuple):
@@ -14,6 +16,8 @@ class Picture(NamedTuple):
 
     pixels: Pixels
     bgr: bool
+    lens: float | None = None
+    """The focal length that its file states, in millimetres as on 35 mm film."""
 
     @classmethod
     def of(cls, pixels: Pixels, bgr: bool = False) -> "Picture":

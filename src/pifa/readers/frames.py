@@ -30,3 +30,5 @@ class MediaFrame(NamedTuple):
     """Seconds from the first frame. Stills and pages have none."""
     share: float
     """How much of the file has been read, from 0 to 1."""
+    lens: float | None = None
+    """A still's `Picture.lens`."""

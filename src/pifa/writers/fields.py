@@ -1,6 +1,7 @@
 """The fields of a face that JSON lines, CSV and Parquet hold. Writing and reading go by these."""
 
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from pifa.errors import ModelError
 from pifa.face import Face
+from pifa.face_mesh.parts import VERTICES
 
 # Decimals: as many as mean something.
 PIXEL_DECIMALS, ANGLE_DECIMALS, SCORE_DECIMALS, RATIO_DECIMALS = 2, 3, 4, 3
@@ -22,10 +24,12 @@ class PointField(NamedTuple):
     """CSV's name for each of a point's values. The point's number follows: x_0, x_1 and so on."""
     decimals: int
     dtype: type = float
+    count: int | None = None
+    """Of its points, if they are not the landmarks."""
 
     @property
     def is_extra(self) -> bool:
-        return self.name not in Face.__annotations__
+        return self.name not in Face.__annotations__ and not hasattr(Face, self.name)
 
     def is_in(self, face: Face) -> bool:
         """Whether the face's model gives it."""
@@ -34,7 +38,8 @@ class PointField(NamedTuple):
     def values(self, face: Face) -> NDArray[Any]:
         """They are NaN, and so are written as missing, if the face's model has no such output."""
         if not self.is_extra:
-            return np.asarray(getattr(face, self.name))
+            with suppress(ModelError):  # a face that was read from a file may have no mesh
+                return np.asarray(getattr(face, self.name))
         shape = self.shape(len(face.points))
         # Reshaping refuses another count of values, which would shift a table's later columns.
         return face.extra_outputs.get(self.name, np.full(shape, np.nan)).reshape(shape)
@@ -44,10 +49,11 @@ class PointField(NamedTuple):
         return values if self.dtype is bool else values.round(self.decimals)
 
     def shape(self, points: int) -> tuple[int, ...]:
+        points = self.count or points
         return (points, len(self.prefixes)) if len(self.prefixes) > 1 else (points,)
 
     def columns(self, points: int) -> list[str]:
-        return [f"{prefix}_{point}" for prefix in self.prefixes for point in range(points)]
+        return [f"{prefix}_{point}" for prefix in self.prefixes for point in range(self.count or points)]
 
 
 POINT_FIELDS = (
@@ -58,8 +64,11 @@ POINT_FIELDS = (
     PointField("visibility", ("visibility",), RATIO_DECIMALS),
     PointField("self_occluded", ("self_occluded",), 0, dtype=bool),
 )
-CSV_POINT_FIELDS = tuple(field for field in POINT_FIELDS if field.name != "points")
-"""In CSV, the x and y of `points_3d` also stand for `points`, which are the same."""
+MESH_FIELDS = (
+    PointField("mesh", ("mesh_x", "mesh_y", "mesh_z"), PIXEL_DECIMALS, count=VERTICES),
+    PointField("mesh_visibility", ("mesh_visibility",), RATIO_DECIMALS, count=VERTICES),
+)
+"""They are written on request, and never read: they follow from the others."""
 
 
 class Openings(NamedTuple):

@@ -6,6 +6,7 @@ last.
 - `opening` opens it with Pillow, by its content.
 - `sequences` finds its pages, or the frames of its animation.
 - `decoding` gives its pixels as a viewer shows them, with `orientation` and `deep_colour`.
+- `lens` reads the focal length from its EXIF.
 - `arrays` brings pixels of any type and layout to the bytes that kernels take.
 """
 
@@ -29,6 +30,7 @@ from pifa.readers import signatures
 from pifa.readers.frames import MediaFrame
 from pifa.readers.images.arrays import read_array, tensor_values
 from pifa.readers.images.decoding import decode_file, decode_image, needs_its_file
+from pifa.readers.images.lens import lens_of
 from pifa.readers.images.opening import open_image
 from pifa.readers.images.orientation import Orientation, exif_turn, orientation_of
 from pifa.readers.images.sequences import frame_seconds, sequence_of
@@ -63,7 +65,7 @@ def read_image(source: ImageSource, bgr: bool = False) -> Picture:
     if isinstance(source, np.ndarray):
         return read_array(np.asarray(source), bgr, "image array")
     if isinstance(source, Image.Image):
-        return _read_pil_image(source)
+        return _read_pil_image(source)._replace(lens=lens_of(source))
     if hasattr(source, "__array__"):
         with blaming("image tensor", ImageError):
             return read_array(tensor_values(source), bgr, "image tensor")
@@ -71,6 +73,7 @@ def read_image(source: ImageSource, bgr: bool = False) -> Picture:
         image = open_image(file, name)
         sequence = sequence_of(image, file)
         picture = read_array(decode_file(image, file, name), False, name)
+        picture = picture._replace(lens=lens_of(image))
     if (count := len(sequence.indices)) > 1:
         advice = "pifa.read_video gives them all" if sequence.is_timed else "pifa align does all"
         kind = "frames" if sequence.is_timed else "pages"
@@ -91,9 +94,8 @@ def stored_pictures(file: IO[bytes], name: str) -> Iterator[StoredPicture]:
         sequence = sequence_of(image, file)
         if len(sequence.indices) == 1 and not sequence.breaks_off:
             pixels = read_array(values := decode_file(image, file, name), False, name).rgb
-            yield StoredPicture(
-                MediaFrame(pixels, number=None, time=None, share=1.0), image, values
-            )
+            still = MediaFrame(pixels, number=None, time=None, share=1.0, lens=lens_of(image))
+            yield StoredPicture(still, image, values)
             return
     time, kind = 0.0, "frame" if sequence.is_timed else "page"
     for number, index in enumerate(sequence.indices):
@@ -112,6 +114,14 @@ def read_orientation(source: Path | bytes) -> Orientation:
     """How a file's pixels are stored, without decoding them."""
     with _opened(source) as (file, name):
         return orientation_of(open_image(file, name), file)
+
+
+def read_lens(source: _File) -> tuple[float | None, tuple[int, int]]:
+    """A file's `Picture.lens` and its size as displayed, without decoding its pixels."""
+    with _opened(source) as (file, name):
+        image = open_image(file, name)
+        size = orientation_of(image, file).upright_size
+        return lens_of(image), size
 
 
 def _read_pil_image(image: Image.Image) -> Picture:

@@ -1,0 +1,1 @@
+"""The map from a face's landmarks to its dense mesh."""

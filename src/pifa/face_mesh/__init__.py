@@ -1,0 +1,1 @@
+"""The dense mesh of a face, in MediaPipe's numbering."""

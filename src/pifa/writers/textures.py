@@ -1,0 +1,58 @@
+"""A face's photo, unwrapped into the layout of `MESH.uv`."""
+
+import numpy as np
+from PIL import Image
+
+from pifa.arrays import Floats, Pixels
+from pifa.face import Face
+from pifa.face_mesh.parts import SKIN_VERTICES
+from pifa.face_mesh.stored import stored_mesh
+from pifa.face_mesh.topology import CLOSED_TRIANGLES, MESH
+from pifa.geometry.mesh import vertex_normals
+from pifa.geometry.windows import box_centres, box_sides, into_windows, make_windows, tight_boxes
+from pifa.imaging.picture import Picture
+from pifa.imaging.raster import rasterize
+from pifa.imaging.sampling import sample
+
+_SIDES = 256, 2048  # the least and the most pixels along a texture's side
+_TEXELS_PER_PIXEL = 1.5  # the layout has less room for the face's middle than the photo has
+_INSET = 3.0  # mm. Skin that is seen edge-on is sampled so far in, or it would take the backdrop
+# A place takes its twin's colour where it is seen less clearly than that, by these factors: wholly
+# below the first, and not at all above the second.
+_BORROWED_BELOW, _LEAST_CLARITY = (0.35, 0.6), 0.05
+_OPAQUE = 255
+
+
+def texture_of(face: Face, picture: Picture) -> Image.Image:
+    """What the photo does not show is taken from the face's other side."""
+    skin = face.mesh[:SKIN_VERTICES]
+    box = tight_boxes(skin[:, :2])[None]
+    side = int(np.clip(2 ** np.ceil(np.log2(_TEXELS_PER_PIXEL * box_sides(box)[0])), *_SIDES))
+    # Sampling first low-passes a face that is larger than its texture.
+    window = make_windows(box_centres(box), box_sides(box))
+    crop = sample(picture.pixels, picture.bgr, window, side)[0]
+    normals = vertex_normals(skin, CLOSED_TRIANGLES)
+    inset = _INSET * face.pixels_per_mm * normals[:, :2] * (1 - np.abs(normals[:, 2:])) ** 2
+    in_crop = into_windows((skin[:, :2] - inset)[None], window)[0].clip(-0.499, 0.499) + 0.5
+    colours = _unwrapped(in_crop, np.dstack([crop, np.full((side, side), _OPAQUE, np.uint8)]))
+
+    clarity = np.abs(normals[:, 2]) * face.mesh_visibility[:SKIN_VERTICES] + _LEAST_CLARITY
+    borrowed = np.interp(clarity / clarity[stored_mesh().twins], _BORROWED_BELOW, (_OPAQUE, 0))
+    shares = _unwrapped(borrowed[:, None].repeat(3, axis=1), np.zeros((side, side, 4), np.uint8))
+
+    # The layout is symmetric, so its mirror image has each place's twin.
+    texture, mirrored = Image.fromarray(colours), Image.fromarray(colours[:, ::-1])
+    return Image.composite(mirrored, texture, Image.fromarray(shares[..., 0]))
+
+
+def _unwrapped(paint: Floats, texture: Pixels) -> Pixels:
+    """An image of the texture's size, from each vertex's place in that, or from its colour."""
+    side = len(texture)
+    image, depths = np.zeros((side, side, 3), np.uint8), np.full((side, side), np.inf)
+    seen, light = np.pad(side * MESH.uv - 0.5, [(0, 0), (0, 1)]), np.ones(SKIN_VERTICES)
+    corners = paint.astype(np.float32)[CLOSED_TRIANGLES]
+    rasterize(seen, light, CLOSED_TRIANGLES, corners, texture, image, depths)
+    # A viewer blends in what lies just beyond the edge, so that must not be black.
+    is_drawn = np.isfinite(depths)
+    image[~is_drawn] = image[is_drawn].mean(axis=0)
+    return image
