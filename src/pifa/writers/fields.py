@@ -13,6 +13,7 @@ from pifa.face_mesh.parts import VERTICES
 
 # Decimals: as many as mean something.
 PIXEL_DECIMALS, ANGLE_DECIMALS, SCORE_DECIMALS, RATIO_DECIMALS = 2, 3, 4, 3
+UNIT_DECIMALS = 7  # of a rotation matrix
 
 
 class PointField(NamedTuple):

@@ -11,6 +11,7 @@ from pifa.arrays import Pixels
 from pifa.face import Face
 from pifa.geometry.scheme import Scheme
 from pifa.storage.paths import is_stream, path_from
+from pifa.writers.fields import MESH_FIELDS, POINT_FIELDS, PointField
 
 
 class Result(NamedTuple):
@@ -98,6 +99,18 @@ class Format:
 
     def encode(self, result: Result, origin: Origin) -> Encoded:
         raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class EveryField(Format):
+    """A format that holds all of a face, and so can be read back."""
+
+    mesh: bool = False
+    """Whether the mesh is written too, which makes a file four times as large."""
+
+    @property
+    def point_fields(self) -> tuple[PointField, ...]:
+        return POINT_FIELDS + MESH_FIELDS * self.mesh
 
 
 class Document(Format):

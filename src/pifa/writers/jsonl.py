@@ -9,16 +9,16 @@ from pifa.face import Face
 from pifa.writers.fields import (
     ANGLE_DECIMALS,
     PIXEL_DECIMALS,
-    POINT_FIELDS,
     SCORE_DECIMALS,
+    UNIT_DECIMALS,
     Openings,
+    PointField,
 )
-from pifa.writers.format import Encoded, Format, Origin, Result
+from pifa.writers.format import Encoded, EveryField, Origin, Result
+from pifa.writers.measures import Measures
 
-_ROTATION_DECIMALS = 7
 
-
-class JsonLines(Format):
+class JsonLines(EveryField):
     name = "jsonl"
 
     def encode(self, result: Result, origin: Origin) -> Encoded:
@@ -31,7 +31,7 @@ class JsonLines(Format):
         }
         if result.frame is not None:
             line |= {"frame": result.frame, "time": result.time}
-        line["faces"] = [_rounded(face) for face in result.faces]
+        line["faces"] = [_rounded(face, self.point_fields) for face in result.faces]
         options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
         return Encoded(orjson.dumps(line, option=options))
 
@@ -41,7 +41,7 @@ def _json_text(text: str | None) -> orjson.Fragment:
     return orjson.Fragment(json.dumps(text, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
-def _rounded(face: Face) -> dict[str, Any]:
+def _rounded(face: Face, fields: tuple[PointField, ...]) -> dict[str, Any]:
     """`Face.to_dict`, with no more digits than mean something."""
     pose = face.pose
     return {
@@ -53,8 +53,9 @@ def _rounded(face: Face) -> dict[str, Any]:
             "yaw": round(pose.yaw, ANGLE_DECIMALS),
             "pitch": round(pose.pitch, ANGLE_DECIMALS),
             "roll": round(pose.roll, ANGLE_DECIMALS),
-            "rotation": pose.rotation.round(_ROTATION_DECIMALS),
+            "rotation": pose.rotation.round(UNIT_DECIMALS),
         },
         **Openings.of(face).as_json(),
-        **{field.name: field.rounded(face) for field in POINT_FIELDS if field.is_in(face)},
+        **Measures.of(face).as_json(face),
+        **{field.name: field.rounded(face) for field in fields if field.is_in(face)},
     }

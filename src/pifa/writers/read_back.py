@@ -10,14 +10,18 @@ from typing import IO, Any
 
 import numpy as np
 
+from pifa.arrays import Floats
+from pifa.camera import Camera, camera_for
 from pifa.errors import DataError, blaming
 from pifa.extras import require_extra
 from pifa.face import Face, Pose
+from pifa.geometry.blendshapes import BLENDSHAPES
 from pifa.geometry.pose import rotation_from_angles
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.storage.contents import parse_json
-from pifa.writers.fields import POINT_FIELDS
+from pifa.writers.fields import MESH_FIELDS, POINT_FIELDS
 from pifa.writers.format import Result
+from pifa.writers.measures import CAMERA_COLUMNS, IRIS_COLUMNS
 from pifa.writers.rows import ResultCells
 from pifa.writers.table import FaceCells
 
@@ -59,18 +63,25 @@ def _results(path: Path, scheme: Scheme | None) -> Iterator[Result]:
 
 
 def _json_result(line: Row, scheme: Scheme | None) -> Result:
-    faces = []
+    result = _result(line, [])
     for face in line["faces"]:
-        box = dict(zip(("x0", "y0", "x1", "y1"), face["box"], strict=True))
-        faces.append(_face(face | face["pose"] | box, scheme))
-    return _result(line, faces)
+        # These become the cells that a table has.
+        row = face | face["pose"] | (face.get("blendshapes") or {})
+        row |= zip(("x0", "y0", "x1", "y1"), face["box"], strict=True)
+        row |= {f"camera_{name}": value for name, value in (face.get("camera") or {}).items()}
+        if irises := face.get("irises"):
+            row |= zip(IRIS_COLUMNS, np.ravel(irises).tolist(), strict=True)
+        result.faces.append(_face(row, scheme, result.size))
+    return result
 
 
 def _parquet_rows(file: IO[bytes]) -> Iterator[Row]:
     require_extra("parquet", "reading Parquet")
     from pyarrow.parquet import ParquetFile
 
-    for batch in ParquetFile(file).iter_batches(_ROWS_AT_ONCE):
+    table, unread = ParquetFile(file), [field.name for field in MESH_FIELDS]
+    columns = [name for name in table.schema_arrow.names if name not in unread]
+    for batch in table.iter_batches(_ROWS_AT_ONCE, columns=columns):
         lists = [field.name for field in POINT_FIELDS if field.name in batch.schema.names]
         # As arrays, since Python's lists would take a hundred times as long.
         arrays = {name: batch[name].to_numpy(zero_copy_only=False) for name in lists}
@@ -110,7 +121,7 @@ def _grouped(rows: Iterable[Row], scheme: Scheme | None) -> Iterator[Result]:
                 yield result
             result = picture
         if number is not None:
-            result.faces.append(_face(row, scheme))
+            result.faces.append(_face(row, scheme, result.size))
         last_number = number
     if result:
         yield result
@@ -128,7 +139,7 @@ def _result(row: Row, faces: list[Face]) -> Result:
     )
 
 
-def _face(row: Row, scheme: Scheme | None) -> Face:
+def _face(row: Row, scheme: Scheme | None, size: tuple[int, int] | None) -> Face:
     points = np.size(row["visibility"])
     scheme = scheme or _scheme_of(points)
     if points != len(scheme):
@@ -145,6 +156,9 @@ def _face(row: Row, scheme: Scheme | None) -> Face:
         elif not np.isnan(values).all():
             arrays["extra_outputs"][field.name] = values
     yaw, pitch, roll = (float(row[angle]) for angle in ("yaw", "pitch", "roll"))
+    irises, camera = _numbers(row, IRIS_COLUMNS), _numbers(row, CAMERA_COLUMNS)
+    if camera is not None and camera[:2].min() <= 0:
+        raise ValueError("a camera's focal length is not positive")
     return Face(
         **arrays,
         box=np.array([row[edge] for edge in ("x0", "y0", "x1", "y1")], float),
@@ -152,7 +166,17 @@ def _face(row: Row, scheme: Scheme | None) -> Face:
         score=float(row["score"]),
         scheme=scheme,
         id=_whole(row["id"]),
+        irises=None if irises is None else irises.reshape(2, 2),
+        blendshape_weights=_numbers(row, BLENDSHAPES),
+        camera=size and camera_for(size) if camera is None else Camera(*camera.tolist()),
+        image_size=size,
     )
+
+
+def _numbers(row: Row, columns: tuple[str, ...]) -> Floats | None:
+    """None if any is lacking, as for a model without them or in a file of an earlier release."""
+    values = np.array([_number(row.get(name)) for name in columns], float)
+    return values if np.isfinite(values).all() else None
 
 
 @lru_cache

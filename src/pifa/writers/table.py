@@ -11,13 +11,13 @@ import orjson
 from pifa.face import Face
 from pifa.writers.fields import (
     ANGLE_DECIMALS,
-    CSV_POINT_FIELDS,
     PIXEL_DECIMALS,
-    POINT_FIELDS,
     SCORE_DECIMALS,
     Openings,
+    PointField,
 )
-from pifa.writers.format import Document, Encoded, Origin, Result
+from pifa.writers.format import Document, Encoded, EveryField, Origin, Result
+from pifa.writers.measures import MEASURE_COLUMNS, Measures
 from pifa.writers.rows import CsvFormat, ResultCells, cells, numbers, row
 
 _ROW_GROUP = 4096  # rows of Parquet that are held in memory
@@ -52,20 +52,26 @@ class FaceCells(NamedTuple):
         )
 
 
-class Csv(CsvFormat):
+class Csv(EveryField, CsvFormat):
     name = "csv"
 
     @cached_property
+    def _fields(self) -> list[PointField]:
+        """The x and y of `points_3d` also stand for `points`, which are the same."""
+        return [field for field in self.point_fields if field.name != "points"]
+
+    @cached_property
     def columns(self) -> list[str]:
-        points = [name for field in CSV_POINT_FIELDS for name in field.columns(len(self.scheme))]
-        return [*ResultCells._fields, *FaceCells._fields, *points, *Openings._fields]
+        points = [name for field in self._fields for name in field.columns(len(self.scheme))]
+        return [*ResultCells._fields, *FaceCells._fields, *points, *Openings._fields, *MEASURE_COLUMNS]
 
     def encode(self, result: Result, origin: Origin) -> Encoded:
         rows = [
             row(
                 cells(ResultCells.of(result, number) + FaceCells.of(face)),
-                *(numbers(field.rounded(face)) for field in CSV_POINT_FIELDS),
+                *(numbers(field.rounded(face)) for field in self._fields),
                 cells(Openings.of(face)),
+                numbers(Measures.of(face).values()),
             )
             for number, face in enumerate(result.faces)
         ]
@@ -78,7 +84,7 @@ class _EncodedRow(NamedTuple):
     """Every point field as float32, one after the other. Empty in a row without a face."""
 
 
-class Parquet(Document):
+class Parquet(EveryField, Document):
     """The points' fields are lists, as a thousand columns would swell every row group.
 
     An encoded row is a JSON line of its single cells, and then the bytes of any points.
@@ -91,15 +97,16 @@ class Parquet(Document):
         parts = []
         for number, face in enumerate(result.faces):
             groups = ResultCells.of(result, number), FaceCells.of(face), Openings.of(face)
-            fields = [field.values(face) for field in POINT_FIELDS]
+            measures = zip(MEASURE_COLUMNS, Measures.of(face).values().tolist(), strict=True)
+            fields = [field.values(face) for field in self.point_fields]
             points = np.concatenate(fields, axis=None, dtype=np.float32)
-            parts += [_json_line(*groups), points.tobytes()]
+            parts += [_json_line(*groups, **dict(measures)), points.tobytes()]
         return Encoded(b"".join(parts) or _json_line(ResultCells.of(result, None)))
 
     def assemble(self, results: IO[bytes], document: IO[bytes]) -> None:
         from pyarrow.parquet import ParquetWriter
 
-        rows, schema = self._rows(results), _parquet_schema()
+        rows, schema = self._rows(results), _parquet_schema(self.point_fields)
         with ParquetWriter(document, schema, use_dictionary=["source", "view"]) as writer:
             while group := list(islice(rows, _ROW_GROUP)):
                 writer.write_table(self._table(group, schema))
@@ -107,7 +114,7 @@ class Parquet(Document):
     @cached_property
     def _widths(self) -> list[int]:
         """How many values of each point field a face has."""
-        return [len(self.scheme) * len(field.prefixes) for field in POINT_FIELDS]
+        return [len(field.columns(len(self.scheme))) for field in self.point_fields]
 
     def _rows(self, results: IO[bytes]) -> Iterator[_EncodedRow]:
         face_bytes = sum(self._widths) * np.dtype(np.float32).itemsize
@@ -128,7 +135,7 @@ class Parquet(Document):
                 block.ravel().astype(bool) if field.dtype is bool else block.ravel(),
                 mask=pyarrow.array(~has_face),
             )
-            for field, width, block in zip(POINT_FIELDS, self._widths, blocks, strict=True)
+            for field, width, block in zip(self.point_fields, self._widths, blocks, strict=True)
         }
         columns = [
             lists[name] if name in lists else [row.cells.get(name) for row in rows]
@@ -137,19 +144,19 @@ class Parquet(Document):
         return pyarrow.table(columns, schema=schema)
 
 
-def _json_line(*groups: ResultCells | FaceCells | Openings) -> bytes:
-    named = {name: cell for group in groups for name, cell in group._asdict().items()}
+def _json_line(*groups: ResultCells | FaceCells | Openings, **more: float) -> bytes:
+    named = {name: cell for group in groups for name, cell in group._asdict().items()} | more
     return orjson.dumps(named, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _parquet_schema() -> Any:
+def _parquet_schema(fields: tuple[PointField, ...]) -> Any:
     import pyarrow
 
     types = dict.fromkeys(("source", "error", "view"), pyarrow.string())
     types |= dict.fromkeys(("width", "height", "frame", "face", "id"), pyarrow.int32())
     lists = {
         field.name: pyarrow.list_(pyarrow.bool_() if field.dtype is bool else pyarrow.float32())
-        for field in POINT_FIELDS
+        for field in fields
     }
-    names = *ResultCells._fields, *FaceCells._fields, *lists, *Openings._fields
+    names = *ResultCells._fields, *FaceCells._fields, *lists, *Openings._fields, *MEASURE_COLUMNS
     return pyarrow.schema((name, (types | lists).get(name, pyarrow.float64())) for name in names)
