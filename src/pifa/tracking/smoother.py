@@ -18,9 +18,24 @@ _MEMORY = 1.2  # the time constant of the average, while the face is still
 _DRIFT_MEMORY = 0.12  # that of each point's drift: a few frames, over which noise cancels
 _KEY_FRAME_LIFE = 1.0  # after this the anchor is renewed, as the light may have changed
 
-# A point that strays from the average by more than these shares of the face's side has really
-# moved: by drifting for a few frames, or in one jump, as in a blink.
-_DRIFT_LIMIT, _JUMP_LIMIT = 0.01, 0.02
+
+class _Limits(NamedTuple):
+    """A value that strays further from its average has really changed."""
+
+    drift: float
+    """By drifting for a few frames."""
+    jump: float
+    """In one frame, as in a blink."""
+    of_log_odds: bool = False
+    """Whether they are probabilities, for values that are log odds. Else they are sides of the face."""
+
+
+_LIMITS = {
+    "points": _Limits(drift=0.01, jump=0.02),
+    "irises": _Limits(drift=0.004, jump=0.008),
+    "blendshapes": _Limits(drift=0.08, jump=0.2, of_log_odds=True),
+    "covered": _Limits(drift=0.12, jump=0.3, of_log_odds=True),
+}
 # The powers make each limit a soft switch: noise below it has almost no effect.
 _DRIFT_POWER, _JUMP_POWER = 6, 8
 _CHANGED = 0.1  # after more movement than this, the key frame no longer shows the same face
@@ -33,45 +48,57 @@ class Smoothed(NamedTuple):
 
 
 class Smoother:
-    """Smooths one face's state and all its details alike, so that the face's fields agree."""
+    """Smooths one face's state and all its details, so that the face's fields agree.
+
+    A move or a change of expression lets go of everything. A glance lets go of the irises alone,
+    and a change in what is covered only of the details that do not make the points.
+    """
 
     def __init__(
         self, face: Face, alignment: Alignment, picture: Picture, side: float, time: float
     ) -> None:
-        # All the means lie in one vector, to be updated in one step. `_means` holds views of it.
-        parts = _averaged_parts(alignment)
+        # All the means lie in one vector, to be updated in few steps. `_means` holds views of it.
+        parts = _averaged_parts(face, alignment)
         self._vector = np.concatenate(list(parts.values()), axis=None)
-        self._means, start = {}, 0
+        self._means, self._places, start = {}, {}, 0
         for name, part in parts.items():
-            self._means[name] = self._vector[start : start + part.size].reshape(part.shape)
+            self._places[name] = slice(start, start + part.size)
+            self._means[name] = self._vector[self._places[name]].reshape(part.shape)
             start += part.size
-        self._points = face.points.copy()
-        self._drift, self._time, self._frames = np.zeros_like(self._points), time, 1
-        self._anchor = Anchor(picture, _centroid(self._points), side, time)
+        self._drifts = {name: np.zeros(parts[name].shape) for name in _LIMITS if name in parts}
+        self._time, self._frames = time, 1
+        self._anchor = Anchor(picture, _centroid(face.points), side, time)
 
     def update(
         self, face: Face, alignment: Alignment, picture: Picture, side: float, time: float
     ) -> Smoothed:
         """Take in the next frame's face. The result is valid until the next call."""
-        seen, means = face.points, self._means
+        parts, means = _averaged_parts(face, alignment), self._means
+        points = means["points"][0]
         elapsed, self._time, self._frames = time - self._time, time, self._frames + 1
 
-        # The averages first go along with the pixels. What then remains is noise or real movement.
-        shift = self._anchor.follow(picture, _centroid(seen) - _centroid(self._points))
+        # The averages first go along with the pixels. What then remains is noise or real change.
+        shift = self._anchor.follow(picture, _centroid(face.points) - _centroid(points))
         _shift(means["translation"], shift)
-        _shift(self._points, shift)
-        drift_gain = 1 - math.exp(-elapsed / _DRIFT_MEMORY)
-        drift, jump = _deviations(seen, self._points, self._drift, drift_gain)
-        movement = (drift / (_DRIFT_LIMIT * side)) ** _DRIFT_POWER
-        movement += (jump / (_JUMP_LIMIT * side)) ** _JUMP_POWER
+        _shift(points, shift)
+        drift_gain, change = 1 - math.exp(-elapsed / _DRIFT_MEMORY), dict.fromkeys(_LIMITS, 0.0)
+        for name, drift in self._drifts.items():
+            limits = _LIMITS[name]
+            unit = 1.0 if limits.of_log_odds else side
+            change[name] = _change(parts[name], means[name], drift, drift_gain, unit, *limits)
+        movement = change["points"] + change["blendshapes"]
 
-        # Over the first frames, the gain is that of a plain mean.
-        gain = max(1 - math.exp(-elapsed / _MEMORY - movement), 1 / self._frames)
-        latest = np.concatenate(list(_averaged_parts(alignment).values()), axis=None)
-        approach(self._vector, latest, gain)
-        approach(self._points.ravel(), seen.ravel(), gain)
+        def gain(change: float) -> float:
+            """Over the first frames, it is that of a plain mean."""
+            return max(1 - math.exp(-elapsed / _MEMORY - change), 1 / self._frames)
+
+        gains = np.full(len(self._vector), gain(movement + change["covered"]))
+        gains[: self._places["move"].stop] = gain(movement)
+        if "irises" in parts:
+            gains[self._places["irises"]] = gain(movement + change["irises"])
+        _approach_each(self._vector, np.concatenate(list(parts.values()), axis=None), gains)
         if movement > _CHANGED or time - self._anchor.time > _KEY_FRAME_LIFE:
-            self._anchor = Anchor(picture, _centroid(self._points), side, time)
+            self._anchor = Anchor(picture, _centroid(points), side, time)
 
         scale, rotation = nearest_rotations(means["axes"])
         state = FaceState(scale, rotation, means["translation"], means["coefficients"])
@@ -79,11 +106,17 @@ class Smoother:
         return Smoothed(Alignment(state, alignment.scores, details), means["axes"])
 
 
-def _averaged_parts(alignment: Alignment) -> dict[str, Floats]:
-    """All but the score, under the names of the outputs."""
-    state = alignment.state
-    pose = {"axes": state.axes, "translation": state.translation}
-    return {**pose, "coefficients": state.coefficients, **alignment.details}
+def _averaged_parts(face: Face, alignment: Alignment) -> dict[str, Floats]:
+    """The points and all outputs but the score, as batches of one. What makes the points is first."""
+    state, details = alignment.state, alignment.details
+    return {
+        "points": face.points[None],
+        "axes": state.axes,
+        "translation": state.translation,
+        "coefficients": state.coefficients,
+        "move": details["move"],
+        **details,
+    }
 
 
 @kernel
@@ -109,19 +142,38 @@ def approach(means: Floats, latest: Floats, gain: float) -> None:
 
 
 @kernel
-def _deviations(seen: Floats, means: Floats, drift: Floats, gain: float) -> tuple[float, float]:
-    """Add each point's deviation from its mean to `drift`, their running mean, in place.
+def _approach_each(means: Floats, latest: Floats, gains: Floats) -> None:
+    for i in range(len(means)):
+        means[i] += gains[i] * (latest[i] - means[i])
 
-    Returns the length of the longest drift, and of the longest deviation.
+
+@kernel
+def _change(
+    seen: Floats,
+    means: Floats,
+    drift: Floats,
+    gain: float,
+    unit: float,
+    drift_limit: float,
+    jump_limit: float,
+    of_log_odds: bool,
+) -> float:
+    """How far the point or the value that strays most is past its `_Limits`: 1 is on one of them.
+
+    Each one's deviation from its mean is added to `drift`, their running mean, in place.
     """
-    longest_drift = longest_deviation = 0.0
-    for i in range(len(seen)):
-        squared_drift = squared_deviation = 0.0
-        for axis in range(2):
-            deviation = seen[i, axis] - means[i, axis]
-            drift[i, axis] += gain * (deviation - drift[i, axis])
-            squared_drift += drift[i, axis] ** 2
-            squared_deviation += deviation**2
+    seen, means, drift = seen.reshape(-1), means.reshape(-1), drift.reshape(-1)
+    longest_drift = longest_jump = 0.0
+    width = 1 if of_log_odds else 2
+    for first in range(0, len(seen), width):
+        squared_drift = squared_jump = 0.0
+        for i in range(first, first + width):
+            jump = seen[i] - means[i]
+            if of_log_odds:
+                jump = 1 / (1 + math.exp(-seen[i])) - 1 / (1 + math.exp(-means[i]))
+            drift[i] += gain * (jump - drift[i])
+            squared_drift, squared_jump = squared_drift + drift[i] ** 2, squared_jump + jump**2
         longest_drift = max(longest_drift, squared_drift)
-        longest_deviation = max(longest_deviation, squared_deviation)
-    return math.sqrt(longest_drift), math.sqrt(longest_deviation)
+        longest_jump = max(longest_jump, squared_jump)
+    drifted, jumped = math.sqrt(longest_drift) / unit, math.sqrt(longest_jump) / unit
+    return float((drifted / drift_limit) ** _DRIFT_POWER + (jumped / jump_limit) ** _JUMP_POWER)

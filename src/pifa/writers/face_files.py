@@ -1,4 +1,4 @@
-"""The files in a folder of crops or labels, and the record of which of them pifa wrote."""
+"""The files in a folder of crops, meshes or labels, and the record of which of them pifa wrote."""
 
 import logging
 import os
@@ -13,10 +13,12 @@ from pifa.storage.files import adding, writing
 from pifa.storage.paths import is_within, path_from
 from pifa.writers.face_names import FaceNames, key_of
 from pifa.writers.format import Encoded
-from pifa.writers.per_face import PerFace, Pts
+from pifa.writers.per_face import Meshes, PerFace, Pts
 from pifa.writers.record import Record
 
 log = logging.getLogger(__name__)
+
+_KINDS = {".pts": "labels", ".glb": "meshes", ".obj": "meshes"}  # any other files are images
 
 
 class FaceFiles:
@@ -26,9 +28,10 @@ class FaceFiles:
         self._format, self._record = format, record
         self._names = FaceNames(format.folder, record)
         self._left_behind: dict[str, None] = {}  # an ordered set
-        earlier = record.first("SELECT CAST(path AS TEXT) LIKE '%.pts' AS is_label FROM files")
-        if earlier and earlier["is_label"] != isinstance(format, Pts):
-            kind = "labels" if earlier["is_label"] else "crops"
+        # A companion's name is longer than that of the face's own file.
+        earlier = record.first("SELECT path FROM files ORDER BY length(path)")
+        own = "labels" if isinstance(format, Pts) else "meshes" if isinstance(format, Meshes) else "crops"
+        if earlier and (kind := _KINDS.get(Path(os.fsdecode(earlier["path"])).suffix, "crops")) != own:
             raise OutputError(f"{format.folder}: holds {kind}. Give this job a folder of its own")
 
     def name_for(self, photo: str, wanted: str) -> str:
@@ -59,7 +62,7 @@ class FaceFiles:
     def recorded(self, path: str) -> bool:
         """Whether a file is one that was written here."""
         below = path_from(self._format.folder, path)
-        stem = below.rpartition(".")[0]
+        stem = below.rpartition(".")[0].removesuffix(".obj")  # a mesh's texture has both suffixes
         names = stem, stem.rpartition("_")[0], stem.rpartition("/")[0]
         query = "SELECT 1 FROM files WHERE name IN (?, ?, ?) AND path = ?"
         return self._record.first(query, *map(key_of, names), os.fsencode(below)) is not None

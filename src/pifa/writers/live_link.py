@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 import numpy as np
 import orjson
 
-from pifa.face import Face
+from pifa.face import Face, Gaze
 from pifa.writers.fields import SCORE_DECIMALS
 from pifa.writers.format import Document, Encoded, Origin, Result
 from pifa.writers.rows import numbers, row
@@ -67,7 +67,6 @@ class LiveLink(Document):
 
 
 def _curves(face: Face) -> list[float] | None:
-    from pifa.face import Gaze
     from pifa.geometry.pose import angles_from_rotation
 
     if face.blendshapes is None:

@@ -1,4 +1,4 @@
-"""Folders with a file for each face, and an index of them: `.pts` labels, and crops."""
+"""Folders with a file for each face, and an index of them: `.pts` labels, meshes and crops."""
 
 import io
 import os
@@ -12,10 +12,12 @@ from pifa.readers.folders import INDEX
 from pifa.writers.crop_sizes import CROP_SIZES
 from pifa.writers.fields import RATIO_DECIMALS, Openings
 from pifa.writers.format import Encoded, Origin, Result
-from pifa.writers.rows import Cell, CsvFormat, ResultCells
+from pifa.writers.measures import MEASURE_COLUMNS, Measures
+from pifa.writers.rows import Cell, CsvFormat, ResultCells, cells, numbers, row
 
 _TRANSFORM_COLUMNS = "m00", "m01", "m02", "m10", "m11", "m12"
 _TRANSFORM_DECIMALS = 7
+_MESH_BYTES = 2**20  # with the texture of a large face
 
 
 class Quality(NamedTuple):
@@ -49,6 +51,8 @@ class FaceFile(NamedTuple):
     """None for a face that is left out."""
     cells: tuple[Cell, ...] = ()
     """For the format's `added_columns`."""
+    companions: tuple[tuple[str, bytes], ...] = ()
+    """The name and the content of each file that belongs beside it."""
 
 
 class PerFace(CsvFormat):
@@ -79,9 +83,9 @@ class PerFace(CsvFormat):
     @cached_property
     def columns(self) -> list[str]:
         first = *ResultCells._fields, *Quality._fields
-        return [*first, "file", *self.added_columns, *Openings._fields]
+        return [*first, "file", *self.added_columns, *Openings._fields, *MEASURE_COLUMNS]
 
-    def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
+    def file_of(self, face: Face, quality: Quality, origin: Origin, name: str) -> FaceFile:
         raise NotImplementedError
 
     def bare_row(self, photo: str, file: str) -> bytes:
@@ -92,14 +96,17 @@ class PerFace(CsvFormat):
         stem = origin.name if result.frame is None else f"{origin.name}/{result.frame:06}"
         rows, files = [], []
         for number, face in enumerate(result.faces):
-            quality, name = Quality.of(face), None
-            file = self.file_of(face, quality, origin)
+            quality = Quality.of(face)
+            name = f"{stem}_{number + 1}{self.suffix}" if number else stem + self.suffix
+            folder, slash, last = name.rpartition("/")
+            file = self.file_of(face, quality, origin, last)
             if file.content is not None:
-                name = f"{stem}_{number + 1}{self.suffix}" if number else stem + self.suffix
                 files.append((name, file.content))
+                files += [(folder + slash + other, content) for other, content in file.companions]
             rounded = [round(value, RATIO_DECIMALS) for value in quality]
-            cells = *ResultCells.of(result, number), *rounded, name, *file.cells
-            rows.append(self.padded_row([*cells, *Openings.of(face)]))
+            first = *ResultCells.of(result, number), *rounded, None if file.content is None else name, *file.cells
+            measures = numbers(Measures.of(face).values())
+            rows.append(row(cells([*first, *Openings.of(face)]), measures))
         data = b"".join(rows) or self.padded_row(ResultCells.of(result, None))
         return Encoded(data, tuple(files))
 
@@ -114,12 +121,42 @@ class Pts(PerFace):
     def suffix(self) -> str:
         return ".pts"
 
-    def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
+    def file_of(self, face: Face, quality: Quality, origin: Origin, name: str) -> FaceFile:
         rows = "".join(f"{x:.2f} {y:.2f}\n" for x, y in (face.contour_points + 1).tolist())
         return FaceFile(f"version: 1\nn_points: {len(face.points)}\n{{\n{rows}}}\n".encode())
 
 
-class OnePts(Pts):
+class Meshes(PerFace):
+    """Each face's mesh, textured from its picture."""
+
+    files_stand_alone = False
+
+    @property
+    def suffix(self) -> str:
+        return f".{self.name}"
+
+    @property
+    def file_bytes(self) -> int:
+        return _MESH_BYTES
+
+    def file_of(self, face: Face, quality: Quality, origin: Origin, name: str) -> FaceFile:
+        from pifa.readers.images import read_image
+        from pifa.writers.mesh_files import mesh_files
+
+        assert origin.pixels is not None
+        files = mesh_files(name, face, read_image(origin.pixels))
+        return FaceFile(files.pop(name), companions=tuple(files.items()))
+
+
+class Glb(Meshes):
+    name = "glb"
+
+
+class Obj(Meshes):
+    name = "obj"
+
+
+class OneFile(PerFace):
     """For one photo, whose first face's file is named outright. There is no index."""
 
     takes_video = False
@@ -140,6 +177,18 @@ class OnePts(Pts):
     @property
     def fixed_name(self) -> str:
         return self.main_file.stem
+
+
+class OnePts(OneFile, Pts):
+    pass
+
+
+class OneGlb(OneFile, Glb):
+    pass
+
+
+class OneObj(OneFile, Obj):
+    pass
 
 
 @dataclass(frozen=True)
@@ -168,7 +217,7 @@ class Crops(PerFace):
     def file_bytes(self) -> int:
         return 3 * self.size**2  # as if it were not compressed
 
-    def file_of(self, face: Face, quality: Quality, origin: Origin) -> FaceFile:
+    def file_of(self, face: Face, quality: Quality, origin: Origin, name: str) -> FaceFile:
         from PIL import Image
 
         from pifa.writers.crops import crop

@@ -16,6 +16,7 @@ from pifa.writers.choosing import choose_format
 from pifa.writers.claim import claiming
 from pifa.writers.format import Origin, Result
 from pifa.writers.output import Output
+from pifa.writers.per_face import Meshes
 from pifa.writers.record import record_path
 
 
@@ -23,10 +24,11 @@ class Writer:
     """Writes results to a file as they come. Use it in a `with` block, or `close` it.
 
     Args:
-        path: the file or, for "pts", the folder.
-        format: "jsonl", "csv", "parquet", "pts", "coco", "dlib" or "openface". By default the
-            path's extension tells: .json is COCO's, and .xml dlib's.
+        path: the file or, for "pts", "glb" and "obj", the folder.
+        format: "jsonl", "csv", "parquet", "pts", "coco", "dlib", "openface", "livelink", "glb" or
+            "obj". By default the path's extension tells: .json is COCO's, and .xml dlib's.
         scheme: the faces' scheme, if the model's is not the usual 68 points.
+        mesh: whether JSON lines, CSV or Parquet hold the mesh too.
         overwrite: whether files that exist may be replaced. They stay if the `with` block fails
             before its first `write`.
     """
@@ -37,10 +39,11 @@ class Writer:
         format: str | None = None,
         *,
         scheme: Scheme | None = None,
+        mesh: bool = False,
         overwrite: bool = False,
     ) -> None:
         scheme = scheme or Scheme.built_in(BUILT_IN)
-        self._format = choose_format(Path(path), format, scheme, overwrite)
+        self._format = choose_format(Path(path), format, scheme, overwrite, mesh)
         self._photos_by_stem: dict[str, str] = {}
         self._names: dict[str, str] = {}
         self._files_written: set[str] = set()
@@ -75,7 +78,7 @@ class Writer:
             frame: in a video, the frame's number from 0.
             time: in a video, the seconds from its first frame.
         """
-        from pifa.readers.images import read_orientation
+        from pifa.readers.images import read_image, read_orientation
 
         path, faces = Path(source), [faces] if isinstance(faces, Face) else list(faces)
         if not self._finish.alive:
@@ -84,6 +87,8 @@ class Writer:
             raise OptionError("these faces have other points: give Writer their scheme")
         if frame is not None and not self._format.takes_video:
             raise OptionError("this format labels image files, and cannot hold a video's frames")
+        if frame is not None and isinstance(self._format, Meshes):
+            raise OptionError("a frame's mesh needs its pixels: use pifa.save_mesh")
         if size is None and frame is None:
             size = read_orientation(path).upright_size
         if size is None or len(size) != 2:
@@ -98,7 +103,8 @@ class Writer:
             time=None if time is None else float(time),
         )
         file = str(path.absolute())
-        origin = Origin(file, self._name_files(file, path.stem))
+        pixels = read_image(path).rgb if faces and isinstance(self._format, Meshes) else None
+        origin = Origin(file, self._name_files(file, path.stem), pixels)
         encoded = self._format.encode(result, origin)
         self._begin()
         if self._face_files:
