@@ -18,7 +18,9 @@ _UNLIKE_BACKDROP = 22  # grey levels in the channel that differs most
 def views(data: Path, part: str, parity: int = MEASURED) -> list[Pixels]:
     """The photos whose folder's name holds `part`, by folder and then by person."""
     named = dict(photos(data / "london/images.zip", part))
-    return [named[name] for name in sorted(named) if int(re.findall(r"/(\d+)", name)[0]) % 2 == parity]
+    return [
+        named[name] for name in sorted(named) if int(re.findall(r"/(\d+)", name)[0]) % 2 == parity
+    ]
 
 
 def from_silhouette(photo: Pixels, nose_is_left: bool) -> Floats:
@@ -43,5 +45,7 @@ def foremost(mesh: Floats, triangles: Floats, heights: Floats, nose_is_left: boo
     starts, ends = mesh[triangles.ravel(), :2], mesh[np.roll(triangles, 1, axis=1).ravel(), :2]
     with np.errstate(divide="ignore", invalid="ignore"):
         shares = (heights[:, None] - starts[:, 1]) / (ends - starts)[:, 1]
-    xs = np.where((shares >= 0) & (shares <= 1), starts[:, 0] + shares * (ends - starts)[:, 0], np.nan)
+    xs = np.where(
+        (shares >= 0) & (shares <= 1), starts[:, 0] + shares * (ends - starts)[:, 0], np.nan
+    )
     return np.column_stack([(np.nanmin if nose_is_left else np.nanmax)(xs, axis=1), heights])

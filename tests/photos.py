@@ -1,5 +1,6 @@
 """Public-domain photos that Matplotlib and scikit-image ship, and labelled faces made of them."""
 
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 import pifa
+from pifa.geometry.pose import rotation_from_angles
 
 PORTRAIT = Path(matplotlib.get_data_path()) / "sample_data" / "grace_hopper.jpg"
 
@@ -33,3 +35,22 @@ def posed_photos(count, seed, model="default"):
         images.append(np.array(image))
         points.append(moved[face.scheme.mirror] if mirrored else moved)
     return images, np.array(points)
+
+
+def turned(face, yaw):
+    """A made-up face with this one's shape, as if it were seen at another yaw."""
+    rotation = rotation_from_angles(float(yaw), 0.0, 0.0)
+    centre = np.append(face.points.mean(axis=0), 0)
+
+    def posed(shape):
+        return face.pixels_per_mm * shape @ rotation.T + centre
+
+    points_3d = posed(face.shape)
+    return replace(
+        face,
+        points=points_3d[:, :2],
+        contour_points=points_3d[:, :2],
+        points_3d=points_3d,
+        irises=posed(face.mesh_shape[[468, 473]])[:, :2],
+        pose=pifa.Pose(rotation, yaw=yaw, pitch=0, roll=0),
+    )

@@ -226,6 +226,10 @@ def test_a_model_in_another_scheme_gives_the_built_in_points_too(aligner, portra
         assert all(0.15 < eye < 0.45 for eye in face.eye_opening) and face.mouth_opening < 0.2
         ours, theirs = (pifa.crop(portrait, each).transform for each in (face, wanted))
         assert np.abs((ours - theirs) @ (56, 56, 1)).max() < 6
+        assert np.abs(face.mesh - wanted.mesh)[:468, :2].mean() < 5
+        np.testing.assert_allclose(face.mesh[4, :2], face.contour_points[3], atol=0.1)
+        nose_tips = (each.transform @ [*each.mesh_shape[4], 1] for each in (face, wanted))
+        np.testing.assert_allclose(*nose_tips, rtol=0.1, atol=5)
 
 
 def test_an_aligner_shares_a_model_that_it_is_given(aligner, portrait):

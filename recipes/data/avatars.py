@@ -1,4 +1,4 @@
-"""The VALID avatars' heads, whose eyeballs can be turned, seen through a true perspective camera."""
+"""The VALID avatars' heads, whose eyeballs can be turned, seen in true perspective."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -87,6 +87,8 @@ class Look(NamedTuple):
     photo: Pixels
     direction: Floats
     """(3,), as `Gaze.direction`."""
+    in_head: Floats
+    """(3,): the same in the head's axes."""
     yaw: float
     """Of the head."""
 
@@ -102,9 +104,14 @@ def looks(avatar: Avatar, count: int, rng: np.random.Generator) -> list[Look]:
     for _ in range(count):
         yaw, pitch = rng.uniform(-1, 1, 2) * (_MAX_YAW, _MAX_PITCH)
         turn, bearing = _MAX_EYE_TURN * np.sqrt(rng.random()), rng.uniform(0, 2 * np.pi)
-        eyes = rotation_from_angles(turn * np.cos(bearing), _UP_AND_DOWN * turn * np.sin(bearing), 0.0)
+        eyes = rotation_from_angles(
+            turn * np.cos(bearing), _UP_AND_DOWN * turn * np.sin(bearing), 0.0
+        )
         transform = np.eye(4)
-        transform[:3, :3], transform[2, 3] = rotation_from_angles(yaw, pitch, 0.0), _PORTRAIT_DISTANCE
+        transform[:3, :3], transform[2, 3] = (
+            rotation_from_angles(yaw, pitch, 0.0),
+            _PORTRAIT_DISTANCE,
+        )
         photo = avatar.looking(eyes @ AHEAD).photo(transform, camera, _PORTRAIT)
-        made.append(Look(photo, transform[:3, :3] @ eyes @ AHEAD, yaw))
+        made.append(Look(photo, transform[:3, :3] @ eyes @ AHEAD, eyes @ AHEAD, yaw))
     return made

@@ -55,7 +55,9 @@ def learn_mesh(data: Path, photos: Photos, triangles: Integers) -> StoredMesh:
     gaping = (gaping + gaping[twins] * (-1, 1, 1)) / 2
     closed = np.concatenate([triangles, *(opening.triangles for opening in OPENINGS)])
     return StoredMesh(
-        map=tied(linear, ties(gaping, triangles), np.concatenate([heads.landmarks, photos.landmarks])),
+        map=tied(
+            linear, ties(gaping, triangles), np.concatenate([heads.landmarks, photos.landmarks])
+        ),
         jaw_drop=jaw_drop.reshape(-1, 3),
         triangles=triangles,
         uv=texture_coordinates(gaping, closed),

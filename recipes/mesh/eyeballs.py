@@ -42,7 +42,8 @@ def fit_eyeball(known: list[tuple[Face, Floats]]) -> Eyeball:
 
     def misses(values: Floats) -> Floats:
         found = (
-            head.rotation @ turn_of_eyes(face.irises, face.visibility, Eyeball(*values), *head) - true
+            head.rotation @ turn_of_eyes(face.irises, face.visibility, Eyeball(*values), *head)
+            - true
             for head, (face, true) in zip(heads, known, strict=True)
         )
         return np.concatenate(list(found))

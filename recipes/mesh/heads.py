@@ -1,4 +1,4 @@
-"""MediaPipe's vertices on heads that are sampled from ICT-FaceKit. They teach the mesh its depth."""
+"""MediaPipe's vertices on heads sampled from ICT-FaceKit. They teach the mesh its depth."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +57,9 @@ def slid(places: Places, moves: Floats, kit: FaceKit) -> Places:
     _, nearest = KDTree(dense.on(kit.neutral) * metric).query(wanted * metric)
     edges = [*parts.LIPS, *np.ravel(parts.RIGHT_EYE), *np.ravel(parts.LEFT_EYE)]
     stays = np.isin(np.arange(parts.SKIN_VERTICES), edges)[:, None]
-    return Places(*(np.where(stays, old, new[nearest]) for old, new in zip(places, dense, strict=True)))
+    return Places(
+        *(np.where(stays, old, new[nearest]) for old, new in zip(places, dense, strict=True))
+    )
 
 
 def skull_vertices(kit: FaceKit) -> Integers:
@@ -87,4 +89,6 @@ def sample_heads(kit: FaceKit, places: Places, model: ShapeModel) -> Heads:
     vertices = np.r_[skull, places.corners.ravel()]
     landmarks, heads = sampled_heads(kit, weights, vertices, model)
     corners = len(skull) + np.arange(places.corners.size).reshape(-1, 3)
-    return Heads(landmarks, np.hstack([Places(corners, places.weights).on(heads), heads[:, : len(skull)]]))
+    return Heads(
+        landmarks, np.hstack([Places(corners, places.weights).on(heads), heads[:, : len(skull)]])
+    )

@@ -1,4 +1,4 @@
-"""Learns the map from landmarks to the mesh: its depth from sampled heads, and the rest from photos."""
+"""Learns the map from landmarks to the mesh: its depth from heads, and the rest from photos."""
 
 from typing import NamedTuple
 
@@ -70,7 +70,9 @@ def tied(linear: Linear, ties: Ties, landmarks: Floats) -> MeshMap:
     skinning = gain @ ties.of_landmarks
     slopes = (untied @ linear.slopes).reshape(3 * BUILT_IN_COUNT, -1)
 
-    ways = (_with_mirrored(landmarks, _LANDMARK_TWINS) - linear.mean_landmarks).reshape(-1, len(slopes))
+    ways = (_with_mirrored(landmarks, _LANDMARK_TWINS) - linear.mean_landmarks).reshape(
+        -1, len(slopes)
+    )
     root = np.linalg.cholesky(ways.T @ ways / len(ways) + np.eye(len(slopes)) * _PHOTO_NOISE**2)
     basis = np.linalg.svd(root.T @ slopes, full_matrices=False).Vh[:_MODES]
     return MeshMap(

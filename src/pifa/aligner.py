@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Pixels
 from pifa.asm.asm import Asm
-from pifa.detection.detector import MIN_SCORE, Candidates
 from pifa.camera import Camera
+from pifa.detection.detector import MIN_SCORE, Candidates
 from pifa.duplicates import distinct, without_parts
 from pifa.errors import OptionError
 from pifa.face import Face
@@ -82,9 +82,7 @@ class Aligner:
             )
         self.min_score = checked_min_score(min_score)
         if not isinstance(camera, Camera | None):
-            raise OptionError(
-                f"camera must be a pifa.Camera, as from Camera.from_matrix, not {type(camera).__name__}"
-            )
+            raise OptionError("camera must be a pifa.Camera, such as Camera.from_matrix gives")
         self.camera = camera
         if detector is not None and not callable(detector):
             raise OptionError(f"detector must be a callable, not {type(detector).__name__}")

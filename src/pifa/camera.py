@@ -39,7 +39,9 @@ class Camera:
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
             value, is_focal = getattr(self, name), name.startswith("f")
-            if not (isinstance(value, Real) and (0 if is_focal else -math.inf) < float(value) < math.inf):
+            if not (
+                isinstance(value, Real) and (0 if is_focal else -math.inf) < float(value) < math.inf
+            ):
                 allowed = "a finite number of pixels" + " above 0" * is_focal
                 raise OptionError(f"a camera's {name} must be {allowed}, not {value!r}")
             object.__setattr__(self, name, float(value))
@@ -90,8 +92,8 @@ class Camera:
 
     def project(self, points: ArrayLike) -> Floats:
         """The (...,2) pixels at which (...,3) points in the camera's millimetres are seen."""
-        points = np.asarray(points, float)
-        return points[..., :2] / points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+        places, depths = np.split(np.asarray(points, float), [2], axis=-1)
+        return np.asarray(places / depths * (self.fx, self.fy) + (self.cx, self.cy))
 
 
 @lru_cache

@@ -299,4 +299,6 @@ class Face:
 
 
 def _plain(record: Pose | Gaze | Camera | None) -> dict[str, Any] | None:
-    return record and {name: np.asarray(value).tolist() for name, value in asdict(record).items()}
+    if record is None:
+        return None
+    return {name: np.asarray(value).tolist() for name, value in asdict(record).items()}

@@ -1,3 +1,4 @@
+import csv
 import json
 import shlex
 import signal
@@ -131,3 +132,20 @@ def test_a_closed_stdout_is_named(portrait_path):
     line = f"{shlex.join(command('align', portrait_path))} >&-"
     done = subprocess.run(line, shell=True, stderr=subprocess.PIPE, text=True)
     assert done.stderr == "pifa: the standard output is closed. Give --output\n"
+
+
+def test_align_takes_a_camera_and_writes_meshes(portrait_path, tmp_path):
+    exif, photo = Image.Exif(), tmp_path / "in" / "a.jpg"
+    exif.get_ifd(0x8769)[0xA405] = 85  # the focal length on 35 mm film
+    photo.parent.mkdir()
+    Image.open(portrait_path).save(photo, exif=exif)
+    meshes, drawing = tmp_path / "meshes", tmp_path / "drawn.png"
+    run("align", photo, "-o", meshes, "--format", "obj", "--draw", drawing, "--show", "mesh,gaze")
+    assert {"a.obj", "a.obj.mtl", "a.obj.jpg"} < {file.name for file in meshes.iterdir()}
+    (row,) = csv.DictReader((meshes / "index.csv").read_text().splitlines())
+    assert float(row["camera_fx"]) == pytest.approx(pifa.Camera.from_exif(photo).fx, abs=0.01)
+    assert (np.asarray(Image.open(drawing)) == (0, 255, 255)).all(axis=2).sum() > 1000
+    ((face,),) = (line["faces"] for line in lines(run("align", photo, "--fov", 90, "--mesh")))
+    assert face["camera"]["fx"] == 256 and len(face["mesh"]) == 478
+    refused = run("align", photo, "--camera", "0,500,1,1")
+    assert refused.returncode == 2 and "above 0" in refused.stderr

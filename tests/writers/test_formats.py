@@ -79,12 +79,10 @@ def test_openface_columns_are_in_the_cameras_frame(written):
     faces, table = written("a.csv", "openface"), pandas.read_csv("a.csv")
     assert table.success.tolist() == [1, 1, 0] and (table.frame == 1).all() and table.x_0[2] == 0
     assert np.isfinite(table.drop(columns=["source", "error"]).to_numpy(float)).all()
-    focal = (500 * 512 / 640 + 500 * 256 / 480) / 2
     for i, face in enumerate(faces):
         np.testing.assert_allclose(columns(table, *"xy")[i], face.contour_points, atol=0.006)
         points = columns(table, *"XYZ")[i]
-        seen = focal * points[:, :2] / points[:, 2:] + (256, 128)
-        assert np.abs(seen - face.contour_points)[17:].mean() < 1.5
+        np.testing.assert_allclose(face.camera.project(points), face.contour_points, atol=0.05)
         turn = Rotation.from_euler("XYZ", table.loc[i, ["pose_Rx", "pose_Ry", "pose_Rz"]].tolist())
         posed = turn.apply(face.shape) + table.loc[i, ["pose_Tx", "pose_Ty", "pose_Tz"]].tolist()
         assert np.abs(posed - points)[17:].mean() < 3

@@ -6,7 +6,7 @@ import pandas
 import pytest
 
 import pifa
-from pifa.writers import jsonl, read_back, table
+from pifa.writers import format, read_back
 from pifa.writers.fields import POINT_FIELDS, PointField
 
 pytestmark = pytest.mark.usefixtures("in_scratch_folder")
@@ -75,9 +75,8 @@ def test_other_files_are_refused():
 def test_one_row_in_the_table_writes_and_reads_an_extra_output(results, path, monkeypatch):
     write(f"older-{path}", results)
     shine = PointField("shine", ("shine",), 3)
-    for module in jsonl, table, read_back:
+    for module in format, read_back:
         monkeypatch.setattr(module, "POINT_FIELDS", (*POINT_FIELDS, shine))
-    monkeypatch.setattr(table, "CSV_POINT_FIELDS", (*table.CSV_POINT_FIELDS, shine))
     results[0].faces[0].extra_outputs = {"shine": np.arange(68) / 4}
     write(path, results)
     shiny, plain = next(pifa.read_results(path)).faces

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pifa.batch.source import Source
+from pifa.camera import Camera, camera_for
+from pifa.errors import OptionError
 from pifa.models import find_model
 from pifa.storage.paths import path_from
 from pifa.version import VERSION
 from pifa.writers.fields import POINT_FIELDS
 from pifa.writers.format import Encoded, Format, Origin, Result
+from pifa.writers.measures import Measures
 
 
 class FaceOptions(NamedTuple):
@@ -23,6 +26,23 @@ class FaceOptions(NamedTuple):
     view_selection: Literal["3d", "2d"] = "3d"
     smooth: bool = True
     boxes_sha256: str | None = None
+    camera: str | None = None
+    """fx, fy, cx and cy, between commas."""
+    fov: float | None = None
+
+    def camera_of(self, size: tuple[int, int], lens: float | None) -> Camera:
+        """For a picture of this size, whose file states this `Picture.lens`."""
+        if self.camera is None:
+            return camera_for(size, lens) if self.fov is None else Camera.from_fov(self.fov, size)
+        if self.fov is not None:
+            raise OptionError("give either --camera or --fov")
+        try:
+            fx, fy, cx, cy = map(float, self.camera.split(","))
+        except ValueError:
+            raise OptionError(
+                f"--camera must be FX,FY,CX,CY in pixels, not {self.camera!r}"
+            ) from None
+        return Camera(fx, fy, cx, cy)
 
 
 class Job(NamedTuple):
@@ -33,13 +53,21 @@ class Job(NamedTuple):
     draws_one: bool = False
     """Whether `draw` is the one source's drawing, and not a folder."""
     decoder_threads: int = 1
+    show: tuple[str, ...] = ("points",)
+    """What the drawings show."""
 
     def settings(self) -> dict[str, object]:
         """All that decides the output, for its record."""
         options = self.options._asdict() | self.format.options()
-        fields = [field.name for field in POINT_FIELDS]
+        fields = [*(field.name for field in POINT_FIELDS), *Measures._fields]
         draw = self.draw and path_from(self.format.working_folder, self.draw)
-        return {"pifa": VERSION, **options, "draw": draw, "fields": fields}
+        return {
+            "pifa": VERSION,
+            **options,
+            "draw": draw,
+            "show": ",".join(self.show),
+            "fields": fields,
+        }
 
 
 class Entry(NamedTuple):

@@ -61,6 +61,8 @@ def entries(job: Job, source: Source) -> Generator[Entry, None, None]:
 def _good_entries(
     job: Job, aligner: "Aligner", source: Source, file: str
 ) -> Generator[Entry, None, None]:
+    from pifa.face_builder import set_camera
+
     find_faces = _face_finder(job, aligner, source)
     with ExitStack() as stack:
         draw = _drawer(job, source, stack) if job.draw else None
@@ -69,6 +71,7 @@ def _good_entries(
                 raise VideoError("has several frames or pages, and this format labels only stills")
             faces = find_faces(frame)
             height, width = frame.pixels.shape[:2]
+            set_camera(faces, job.options.camera_of((width, height), frame.lens))
             result = Result(
                 source.path, (width, height), faces, frame=frame.number, time=frame.time
             )
@@ -137,7 +140,7 @@ def _drawer(job: Job, source: Source, stack: ExitStack) -> Callable[[MediaFrame,
 
     def draw_frame(frame: MediaFrame, faces: list[Face]) -> None:
         nonlocal add_to_video
-        drawing = draw(frame.pixels, faces)
+        drawing = draw(frame.pixels, faces, job.show)
         if frame.time is None:
             suffix = Path(source.path).suffix
             path = _drawing_path(job, source, suffix if suffix.lower() in JPEG_SUFFIXES else ".png")

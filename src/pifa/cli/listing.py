@@ -17,7 +17,8 @@ from pifa.storage.paths import is_same_file, is_within, real_path, size_and_time
 from pifa.writers.copies import Copies
 from pifa.writers.drawn_files import is_drawing
 from pifa.writers.face_files import FaceFiles
-from pifa.writers.per_face import Crops, OnePts, PerFace
+from pifa.writers.live_link import LiveLink
+from pifa.writers.per_face import Crops, Meshes, OneFile, PerFace
 
 _DRAWING_SUFFIXES = ".jpg", ".jpeg", ".png"
 
@@ -33,7 +34,9 @@ def list_sources(
     job: Job, inputs: list[str], box_file: Path | None, face_files: FaceFiles | None
 ) -> Listing:
     boxes, format = BoxFile(box_file) if box_file else None, job.format
-    own_folder = format.folder if isinstance(format, Crops | Copies) else None
+    own_folder = None
+    if isinstance(format, Crops | Copies | Meshes) and not isinstance(format, OneFile):
+        own_folder = format.folder
 
     def is_output(path: str) -> bool:
         if own_folder and face_files and _is_in(own_folder, path) and face_files.recorded(path):
@@ -46,12 +49,19 @@ def list_sources(
         raise OptionError("stdin names no file")
     if isinstance(format, Copies) and sources.cameras:
         raise OptionError("a camera cannot be blurred. Record a file first")
-    if isinstance(format, OnePts) and sources.count > 1:
-        raise OptionError("several images need a folder for their .pts files, and --format pts")
+    if isinstance(format, OneFile) and sources.count > 1:
+        kind = format.name
+        raise OptionError(
+            f"several images need a folder for their .{kind} files, and --format {kind}"
+        )
+    if isinstance(format, LiveLink) and sources.count > 1:
+        raise OptionError("a Live Link file is one take. Give one video at a time")
     if job.draw or isinstance(format, PerFace):
         sources.keep_names_apart(keep_folders=STDIN in inputs)
     if own_folder:
-        _refuse_inputs_in(own_folder, sources, format.name)
+        _refuse_inputs_in(
+            own_folder, sources, "meshes" if isinstance(format, Meshes) else format.name
+        )
     elif format.main_file and format.main_file.exists():
         _refuse_input_as_output(format.main_file, sources, job.options.model)
     if boxes:
@@ -72,7 +82,7 @@ def _is_folder_in(folder: Path, inner: str) -> bool:
 
 
 def _refuse_inputs_in(folder: Path, sources: Sources, kind: str) -> None:
-    """A crop or a copy has its photo's name, and must never take its place."""
+    """A crop, a copy or a texture has its photo's name, and must never take its place."""
     for source in sources:
         if source.size is not None and not source.error and _is_in(folder, source.path):
             raise OutputError(

@@ -16,7 +16,7 @@ def warm(
         typer.Argument(metavar="[MODEL]...", help="Names or files. Default: default."),
     ] = None,
 ) -> None:
-    """Compile now what aligning, tracking and cropping need, as in a container's build."""
+    """Compile now what aligning, tracking, meshes and crops need, as in a container's build."""
     import numpy as np
 
     import pifa
@@ -27,7 +27,9 @@ def warm(
     pair = np.tile(read_image(portrait.read_bytes()).rgb, (1, 2, 1))
     for model in models or ["default"]:
         tracker = pifa.Tracker(aligner := pifa.Aligner(model))
-        aligner(pair, [_FACE_IN_PORTRAIT])
+        (face,) = aligner(pair, [_FACE_IN_PORTRAIT])
+        face.to_dict()
+        pifa.draw(pair, face, "mesh")
         for _ in range(4):
             tracker.update(pair)
         say(f"{model} is compiled")

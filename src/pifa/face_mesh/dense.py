@@ -37,7 +37,9 @@ class DenseFace:
         """(478,3) in the head."""
         vertices, irises = self._skin_and_skull[:VERTICES].copy(), self.sparse.irises
         vertices[SKIN_VERTICES:] = (
-            np.nan if irises is None else iris_vertices(irises, self._turn_of_eyes, EYEBALL, *self.head)
+            np.nan
+            if irises is None
+            else iris_vertices(irises, self._turn_of_eyes, EYEBALL, *self.head)
         )
         return vertices
 

@@ -60,7 +60,9 @@ class StoredMesh(NamedTuple):
 def stored_mesh() -> StoredMesh:
     with np.load(PATH) as file:
         return StoredMesh(
-            map=MeshMap(*(np.ascontiguousarray(file[name], np.float32) for name in MeshMap._fields)),
+            map=MeshMap(
+                *(np.ascontiguousarray(file[name], np.float32) for name in MeshMap._fields)
+            ),
             jaw_drop=file["jaw_drop"],
             triangles=file["triangles"].astype(np.int32),
             uv=file["uv"].astype(np.float64),

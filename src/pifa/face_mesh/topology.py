@@ -29,10 +29,12 @@ class Topology:
     regions: Named[Integers]
 
 
-def faces_camera(mesh: Floats, triangles: Integers) -> Flags:
-    """(F,): which triangles of a face's `mesh` show their outside."""
+def facing(mesh: Floats, triangles: Integers) -> Floats:
+    """(F,): how squarely each triangle of a face's `mesh` faces the camera, from -1 to 1."""
     a, b, c = mesh[triangles.T]
-    return np.asarray(np.cross(b - a, c - a)[:, 2] < 0)
+    normals = np.cross(b - a, c - a)
+    # Those between shut lips have no area.
+    return np.asarray(-normals[:, 2] / (np.linalg.norm(normals, axis=1) + np.finfo(float).tiny))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -8,8 +8,7 @@ from pifa.arrays import Flags, Floats
 from pifa.face_mesh.dense import SparseFace
 from pifa.face_mesh.parts import LEFT_EYE, RIGHT_EYE, SKIN_VERTICES, VERTICES
 from pifa.face_mesh.stored import stored_mesh
-from pifa.face_mesh.topology import CLOSED_TRIANGLES
-from pifa.geometry.mesh import vertex_normals
+from pifa.face_mesh.topology import CLOSED_TRIANGLES, facing
 from pifa.geometry.visibility import HIDDEN_BELOW, LOGITS_PER_FACING
 from pifa.imaging.raster import nearest_surface
 
@@ -26,15 +25,21 @@ def mesh_visibility(
 ) -> Floats:
     """(478,): the chance that each vertex is not turned away, covered or outside the image."""
     skin, visibility = mesh[:SKIN_VERTICES], np.zeros(VERTICES)
-    millimetre = float(np.sqrt(skin.var(axis=0).sum() / mesh_shape[:SKIN_VERTICES].var(axis=0).sum()))
-    facing = -vertex_normals(skin, CLOSED_TRIANGLES)[:, 2]
+    millimetre = float(
+        np.sqrt(skin.var(axis=0).sum() / mesh_shape[:SKIN_VERTICES].var(axis=0).sum())
+    )
+    # A vertex in a crease, as at the mouth's corner, is seen if one of its triangles is.
+    squarest = np.full(SKIN_VERTICES, -1.0)
+    np.maximum.at(squarest, CLOSED_TRIANGLES, facing(skin, CLOSED_TRIANGLES)[:, None])
     in_front = _sigmoid((_BURIED - _depths_behind(skin) / millimetre) / _MM_PER_LOGIT)
-    unhidden = np.minimum(_sigmoid(LOGITS_PER_FACING * (facing - HIDDEN_BELOW)), in_front)
+    unhidden = np.minimum(_sigmoid(LOGITS_PER_FACING * (squarest - HIDDEN_BELOW)), in_front)
     visibility[:SKIN_VERTICES] = unhidden * _uncovered(sparse, size)
 
     if sparse.irises is not None:
         upper, lower = _MIDDLES_OF_LIDS.T
-        is_open = np.interp((mesh_shape[lower] - mesh_shape[upper])[:, 1], (_EYE_SHUT, _EYE_OPEN), (0, 1))
+        is_open = np.interp(
+            (mesh_shape[lower] - mesh_shape[upper])[:, 1], (_EYE_SHUT, _EYE_OPEN), (0, 1)
+        )
         of_eyes = is_open * np.maximum(visibility[upper], visibility[lower])
         visibility[SKIN_VERTICES:] = of_eyes.repeat((VERTICES - SKIN_VERTICES) // 2)
     return visibility * _is_inside(mesh, size)
@@ -67,7 +72,7 @@ def _nearness() -> Floats:
     """(468,68), of the mean head's vertices to its landmarks."""
     stored = stored_mesh().map
     distances = np.linalg.norm(stored.mean[:SKIN_VERTICES, None] - stored.mean_landmarks, axis=2)
-    return np.exp(-distances / _COVER_REACH, dtype=float)
+    return np.asarray(np.exp(-distances / _COVER_REACH, dtype=float))
 
 
 def _is_inside(points: Floats, size: tuple[int, int] | None) -> Flags:

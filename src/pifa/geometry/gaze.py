@@ -12,7 +12,9 @@ from pifa.geometry.head import along
 from pifa.geometry.perspective import towards
 from pifa.geometry.scheme import built_in_indices
 
-_CORNERS = np.reshape(built_in_indices("right_eye_outer right_eye_inner left_eye_outer left_eye_inner"), (2, 2))
+_CORNERS = np.reshape(
+    built_in_indices("right_eye_outer right_eye_inner left_eye_outer left_eye_inner"), (2, 2)
+)
 """Of each eye. They hold an eyeball's place, as the lids move with a blink and with the gaze."""
 
 
@@ -99,7 +101,13 @@ def turn_of_eyes(
 
 @kernel
 def iris_vertices(
-    irises: Floats, gaze: Floats, eyeball: Eyeball, landmarks: Floats, scale: float, rotation: Floats, origin: Floats
+    irises: Floats,
+    gaze: Floats,
+    eyeball: Eyeball,
+    landmarks: Floats,
+    scale: float,
+    rotation: Floats,
+    origin: Floats,
 ) -> Floats:
     """(10,3) in a `Head`: each iris's centre, on the ray through its pixel, and its rim."""
     centres, vertices = _centres(eyeball, landmarks), np.empty((2 * len(_IRIS), 3))

@@ -57,7 +57,7 @@ def fit_transform(
         for axis in range(3):
             middle[axis] += rays[i, axis] / len(points)
     to_sight = towards(middle)
-    rays = _product(rays, to_sight)
+    turned_rays = _product(rays, to_sight)
 
     # Off the axis, a head is stretched by this along the radius, and by its root across it.
     stretch = along(middle, middle)
@@ -67,7 +67,7 @@ def fit_transform(
 
     shift = np.array([0.0, 0.0, distance])
     for _ in range(_STEPS):
-        step = _step(head, rays, visibility, rotation, shift)
+        step = _step(head, turned_rays, visibility, rotation, shift)
         pitch, yaw, roll = math.degrees(step[0]), math.degrees(step[1]), math.degrees(step[2])
         rotation = _product(rotation_from_angles(yaw, pitch, roll), rotation)
         for axis in range(3):
@@ -103,11 +103,17 @@ def _undistorted(shape: Floats, mean: Floats, jaw_drop: Floats, share: float) ->
 
 
 @kernel
-def _step(head: Floats, rays: Floats, visibility: Floats, rotation: Floats, shift: Floats) -> Floats:
+def _step(
+    head: Floats, rays: Floats, visibility: Floats, rotation: Floats, shift: Floats
+) -> Floats:
     """(6,): the radians and the millimetres that bring the head's points nearer to their rays."""
     system, rows = np.zeros((_UNKNOWNS, _UNKNOWNS + 1)), np.zeros((2, _UNKNOWNS + 1))
     for i in range(len(head)):
-        x, y, z = along(rotation[0], head[i]), along(rotation[1], head[i]), along(rotation[2], head[i])
+        x, y, z = (
+            along(rotation[0], head[i]),
+            along(rotation[1], head[i]),
+            along(rotation[2], head[i]),
+        )
         depth = max(z + shift[2], 1.0)
         u, v = (x + shift[0]) / depth, (y + shift[1]) / depth
         # How u and v change with each unknown, and how far they are off, all times the depth.

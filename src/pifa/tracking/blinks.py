@@ -1,29 +1,33 @@
-"""Finds a person's blinks, as brief dips below the opening that their own eyes have at the time."""
+"""Finds a person's blinks, as quick dips below the opening that their own eyes have at the time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import median_filter
+from scipy.signal import find_peaks
 
 from pifa.arrays import Floats
 from pifa.errors import OptionError
 from pifa.face import Face
-from pifa.geometry.eyes import EYE_POINTS
 
 # In seconds.
-_LONGEST = 0.7  # eyes that stay shut for longer are closed, and do not blink
-_USUAL_WITHIN = 3.0  # to each side, over which the noise is measured
+_STEP = 1 / 60  # the openings are resampled, since frames may be missing or uneven
+_CLOSING = 0.1  # a lid falls within this. A smile or a blur comes on more slowly
+_LONGEST = 0.5  # eyes that stay shut for longer are closed, and do not blink
+_USUAL_WITHIN = 1.5  # to each side, over which the usual opening and its noise are measured
 
-_SHUT = 0.6  # of the open eye. At 30 frames a second, no frame need show the lids fully down
-_LEAST_DIP = 4.0  # in the noise's standard deviations, which are large on a small face
+_LEAST_DIP = 0.3  # of the open eye. A network sees a shut eye as a little open
+_LEAST_FALL = 0.7  # of the dip, within `_CLOSING`
+_LEAST_NOISES = 8.0  # the dip over the opening's median deviation, which a small face has more of
 _SEEN = 0.5  # a visibility
 
 
 def blinks(times: ArrayLike, faces: Iterable[Face | None]) -> Floats:
     """The blinks of one person in a video.
 
-    A blink is when the eyes close to under 60% of their opening just before and just after, for up
-    to 0.7 s. So narrow eyes, a smile, a look down and a wink are none. It needs 15 frames a second.
+    A blink is when the eyes close quickly, and open again within half a second. That is judged
+    against their opening just before and after, so narrow eyes and a smile are none. Nor is a wink.
 
     Args:
         times: Each frame's time in seconds, in order.
@@ -37,13 +41,18 @@ def blinks(times: ArrayLike, faces: Iterable[Face | None]) -> Floats:
         OptionError: The times are not as many as the faces, not finite or not in order, or the
             faces are of several ids.
     """
-    times, faces = _checked(times, list(faces))
+    faces = list(faces)
+    seconds = _checked(times, faces)
     openings = np.array([_opening(face) for face in faces])
     is_seen = np.isfinite(openings)
-    return np.reshape(list(_dips(times[is_seen], openings[is_seen])), (-1, 2))
+    seconds, openings = seconds[is_seen], openings[is_seen]
+    # No blink is looked for across a time in which the eyes were not seen.
+    breaks = np.flatnonzero(np.diff(seconds) > _LONGEST) + 1
+    stretches = zip(np.split(seconds, breaks), np.split(openings, breaks), strict=True)
+    return np.concatenate([_dips(*stretch) for stretch in stretches])
 
 
-def _checked(times: ArrayLike, faces: list[Face | None]) -> tuple[Floats, list[Face | None]]:
+def _checked(times: ArrayLike, faces: list[Face | None]) -> Floats:
     if not all(isinstance(face, Face | None) for face in faces):
         raise OptionError("faces must hold one pifa.Face, or None, for each frame")
     if len(ids := {face.id for face in faces if face}) > 1:
@@ -54,52 +63,46 @@ def _checked(times: ArrayLike, faces: list[Face | None]) -> tuple[Floats, list[F
         seconds = np.array(np.nan)
     if seconds.shape != (len(faces),):
         raise OptionError(f"times must be {len(faces)} numbers of seconds, one for each face")
-    if not np.isfinite(seconds).all() or (np.diff(seconds) < 0).any():
+    steps = np.diff(seconds)
+    if not np.isfinite(seconds).all() or (steps < 0).any():
         raise OptionError("times must be finite, and in order")
-    return seconds, faces
+    if len(steps) and np.median(steps) > _LONGEST:
+        raise OptionError(f"times must be seconds, of frames that are under {_LONGEST} s apart")
+    return seconds
 
 
 def _opening(face: Face | None) -> float:
     """That of the wider of the eyes that are seen, or NaN."""
     if face is None:
         return np.nan
-    holder, places = face._find(tuple(EYE_POINTS.ravel().tolist()), "finding blinks")
-    seen = holder.visibility[places].reshape(2, -1).mean(axis=1) >= _SEEN
-    return float(np.compress(seen, face.eye_opening).max()) if seen.any() else np.nan
+    eyes = face.mapped(5, "visibility")[:2]
+    return (
+        float(np.compress(eyes >= _SEEN, face.eye_opening).max()) if eyes.max() >= _SEEN else np.nan
+    )
 
 
-def _dips(times: Floats, openings: Floats) -> Iterator[tuple[float, float]]:
-    """The start and the end of each blink."""
-    def within(start: float, end: float) -> slice:
-        return slice(np.searchsorted(times, start), np.searchsorted(times, end, "right"))
+def _dips(seconds: Floats, openings: Floats) -> Floats:
+    """(n,2): the start and the end of each blink, in frames that follow each other closely."""
+    if not len(seconds):
+        return np.empty((0, 2))
+    steps = np.arange(round((seconds[-1] - seconds[0]) / _STEP) + 1)
+    openings = np.interp(seconds[0] + _STEP * steps, seconds, openings)
+    longest, closing, within = (round(time / _STEP) for time in (_LONGEST, _CLOSING, _USUAL_WITHIN))
+    deviations = np.abs(openings - median_filter(openings, 2 * longest + 1))
+    noise = median_filter(deviations, 2 * within + 1)
 
-    for lowest in range(1, len(times) - 1):
-        time, shut = times[lowest], openings[lowest]
-        if not openings[lowest - 1] > shut <= openings[lowest + 1]:
-            continue
-        near = within(time - _LONGEST, time + _LONGEST)
-        # Each side ends where the eyes are narrower still, as that is the same blink's middle.
-        before, after = openings[near.start : lowest][::-1], openings[lowest + 1 : near.stop]
-        before, after = before[np.minimum.accumulate(before) > shut], after[np.minimum.accumulate(after) >= shut]
-        if not (len(before) and len(after)):
-            continue
-        opened = min(_open_level(before), _open_level(after))
-        noise = _noise(openings[within(time - _USUAL_WITHIN, time + _USUAL_WITHIN)])
-        if shut > _SHUT * opened or opened - shut < _LEAST_DIP * noise:
-            continue
-        half = (opened + shut) / 2
-        first, last = lowest - np.argmax(before >= half), lowest + np.argmax(after >= half)
-        start = np.interp(half, openings[[first, first - 1]], times[[first, first - 1]])
-        end = np.interp(half, openings[[last, last + 1]], times[[last, last + 1]])
-        if end - start <= _LONGEST:
-            yield float(start), float(end)
-
-
-def _open_level(openings: Floats) -> float:
-    """Not the very widest, which is partly noise."""
-    return float(np.quantile(openings, 0.8))
-
-
-def _noise(openings: Floats) -> float:
-    """Its standard deviation, from the median change between frames, which blinks do not sway."""
-    return float(np.median(np.abs(np.diff(openings))))
+    lowest, dips = find_peaks(-openings, prominence=0, width=(0, longest), wlen=4 * longest)
+    depths, starts, ends = dips["prominences"], dips["left_ips"], dips["right_ips"]
+    falls = openings[np.maximum(steps - closing, 0)] - openings
+    steepest = [
+        falls[int(start) : end + 1].max() for start, end in zip(starts, lowest, strict=True)
+    ]
+    is_blink = (
+        (depths > _LEAST_DIP * (openings[lowest] + depths))
+        & (depths > _LEAST_NOISES * noise[lowest])
+        & (_LEAST_FALL * depths < steepest)
+    )
+    # Shut eyes may reach the same lowest opening twice, and that is one blink.
+    found = np.unique(np.column_stack([starts, ends])[is_blink], axis=0)
+    is_new = found[:, 0] > np.append(-1, found[:-1, 1])
+    return np.asarray(seconds[0] + _STEP * found[is_new])

@@ -27,7 +27,7 @@ class _Limits(NamedTuple):
     jump: float
     """In one frame, as in a blink."""
     of_log_odds: bool = False
-    """Whether they are probabilities, for values that are log odds. Else they are sides of the face."""
+    """The limits are then probabilities. Otherwise they are sides of the face."""
 
 
 _LIMITS = {
@@ -107,7 +107,7 @@ class Smoother:
 
 
 def _averaged_parts(face: Face, alignment: Alignment) -> dict[str, Floats]:
-    """The points and all outputs but the score, as batches of one. What makes the points is first."""
+    """The points and all outputs but the score, as batches of one. The geometry ends at "move"."""
     state, details = alignment.state, alignment.details
     return {
         "points": face.points[None],

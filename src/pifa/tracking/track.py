@@ -10,6 +10,7 @@ from pifa.arrays import Integers
 from pifa.compiled import kernel
 from pifa.geometry.state import FaceState
 from pifa.tracking.appearance import correlation_distance
+from pifa.tracking.head_size import HeadSize
 from pifa.tracking.observation import Observation
 from pifa.tracking.smoother import Smoother, approach
 
@@ -46,6 +47,7 @@ class Track:
         """That of the latest search that found them."""
         self.in_view, self.cut_since_seen, self.frames = True, False, 1
         self.smoother: Smoother | None = None
+        self.head_size = HeadSize()
         # In pixels a second: the velocity of the last frames, and its mean over a longer time.
         self._velocity, self._course = 0j, 0j
         self._usual_appearance = first.appearance.copy()

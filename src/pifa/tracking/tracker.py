@@ -9,7 +9,7 @@ import numpy as np
 from pifa.aligner import Aligner, checked_min_score
 from pifa.errors import OptionError
 from pifa.face import Face
-from pifa.face_builder import build_faces
+from pifa.face_builder import build_faces, set_camera
 from pifa.imaging.picture import Picture
 from pifa.readers.images import ImageSource, read_image
 from pifa.sightings import Sighting
@@ -76,7 +76,10 @@ class Tracker:
         self._time = self._time + _USUAL_STEP if time is None else float(time)
         followed = self._tracks.follow(picture, self._time)
         in_view = self._tracks.match(picture, followed, self._search(picture, followed))
-        return [self._face(track, picture) for track in in_view]
+        faces = [self._face(track, picture) for track in in_view]
+        if self.aligner.camera:
+            set_camera(faces, self.aligner.camera)
+        return faces
 
     def _search(self, picture: Picture, followed: list[Observation]) -> list[Sighting]:
         """One search at most: of the whole frame, of a part, or mostly of nothing."""
@@ -124,6 +127,8 @@ class Tracker:
             (face,) = build_faces(self.aligner.model, picture, smoothed.alignment, smoothed.axes)
         else:
             track.smoother = Smoother(face, alignment, picture, side, track.time)
+        if latest.quality:
+            track.head_size.hold(face)
         face.id, face.score = track.id, track.score
         if face.built_in:
             face.built_in.id, face.built_in.score = track.id, track.score

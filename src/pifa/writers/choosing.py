@@ -14,7 +14,10 @@ from pifa.writers.openface import OpenFace
 from pifa.writers.per_face import Glb, Meshes, Obj, OneGlb, OneObj, OnePts, PerFace, Pts
 from pifa.writers.table import Csv, Parquet
 
-_BY_NAME = {kind.name: kind for kind in (JsonLines, Csv, Parquet, Pts, Coco, DlibXml, OpenFace, LiveLink, Glb, Obj)}
+_BY_NAME: dict[str, type[Format]] = {
+    kind.name: kind
+    for kind in (JsonLines, Csv, Parquet, Pts, Coco, DlibXml, OpenFace, LiveLink, Glb, Obj)
+}
 _FOR_ONE_PHOTO: dict[str, type[Format]] = {"pts": OnePts, "glb": OneGlb, "obj": OneObj}
 _BY_SUFFIX = {
     ".jsonl": "jsonl",
@@ -29,7 +32,9 @@ _BY_SUFFIX = {
 }
 
 
-def choose_format(path: Path | None, name: str | None, scheme: Scheme, overwrite: bool, mesh: bool = False) -> Format:
+def choose_format(
+    path: Path | None, name: str | None, scheme: Scheme, overwrite: bool, mesh: bool = False
+) -> Format:
     """By its name, or else by the path's extension. No path stands for the standard output."""
     suffix = path.suffix.lower() if path else ".jsonl"
     if (name := name or _BY_SUFFIX.get(suffix)) not in _BY_NAME:

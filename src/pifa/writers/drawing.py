@@ -27,7 +27,9 @@ _MANY_POINTS = 30  # from which a close-up's dots are small, so that they do not
 _font = cache(ImageFont.load_default)
 
 
-def draw(image: ImageSource, faces: Face | Iterable[Face], show: str | Iterable[str] = "points") -> Image.Image:
+def draw(
+    image: ImageSource, faces: Face | Iterable[Face], show: str | Iterable[str] = "points"
+) -> Image.Image:
     """Draw faces on a copy of their photo.
 
     Visible points are green and hidden ones red. The pose's axes come with them. The mesh is cyan,
@@ -64,10 +66,10 @@ def _draw_points(pen: ImageDraw.ImageDraw, face: Face, side: float) -> None:
 
 
 def _draw_mesh(pen: ImageDraw.ImageDraw, face: Face, side: float) -> None:
-    from pifa.face_mesh.topology import MESH, faces_camera
+    from pifa.face_mesh.topology import MESH, facing
 
     is_seen = (face.mesh_visibility[MESH.triangles] > _FAINTEST).all(axis=1)
-    triangles = MESH.triangles[is_seen & faces_camera(face.mesh, MESH.triangles)]
+    triangles = MESH.triangles[is_seen & (facing(face.mesh, MESH.triangles) > 0)]
     for corners in face.mesh[triangles, :2].round().reshape(-1, 6).tolist():
         pen.line(corners + corners[:2], WIRE, max(_dot_radius(side) // 5, 1))
 

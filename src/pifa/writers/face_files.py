@@ -30,8 +30,17 @@ class FaceFiles:
         self._left_behind: dict[str, None] = {}  # an ordered set
         # A companion's name is longer than that of the face's own file.
         earlier = record.first("SELECT path FROM files ORDER BY length(path)")
-        own = "labels" if isinstance(format, Pts) else "meshes" if isinstance(format, Meshes) else "crops"
-        if earlier and (kind := _KINDS.get(Path(os.fsdecode(earlier["path"])).suffix, "crops")) != own:
+        own = (
+            "labels"
+            if isinstance(format, Pts)
+            else "meshes"
+            if isinstance(format, Meshes)
+            else "crops"
+        )
+        if (
+            earlier
+            and (kind := _KINDS.get(Path(os.fsdecode(earlier["path"])).suffix, "crops")) != own
+        ):
             raise OutputError(f"{format.folder}: holds {kind}. Give this job a folder of its own")
 
     def name_for(self, photo: str, wanted: str) -> str:

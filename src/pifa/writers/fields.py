@@ -25,8 +25,8 @@ class PointField(NamedTuple):
     """CSV's name for each of a point's values. The point's number follows: x_0, x_1 and so on."""
     decimals: int
     dtype: type = float
-    count: int | None = None
-    """Of its points, if they are not the landmarks."""
+    length: int | None = None
+    """How many points it has, if they are not the landmarks."""
 
     @property
     def is_extra(self) -> bool:
@@ -50,11 +50,15 @@ class PointField(NamedTuple):
         return values if self.dtype is bool else values.round(self.decimals)
 
     def shape(self, points: int) -> tuple[int, ...]:
-        points = self.count or points
+        points = self.length or points
         return (points, len(self.prefixes)) if len(self.prefixes) > 1 else (points,)
 
     def columns(self, points: int) -> list[str]:
-        return [f"{prefix}_{point}" for prefix in self.prefixes for point in range(self.count or points)]
+        return [
+            f"{prefix}_{point}"
+            for prefix in self.prefixes
+            for point in range(self.length or points)
+        ]
 
 
 POINT_FIELDS = (
@@ -66,8 +70,8 @@ POINT_FIELDS = (
     PointField("self_occluded", ("self_occluded",), 0, dtype=bool),
 )
 MESH_FIELDS = (
-    PointField("mesh", ("mesh_x", "mesh_y", "mesh_z"), PIXEL_DECIMALS, count=VERTICES),
-    PointField("mesh_visibility", ("mesh_visibility",), RATIO_DECIMALS, count=VERTICES),
+    PointField("mesh", ("mesh_x", "mesh_y", "mesh_z"), PIXEL_DECIMALS, length=VERTICES),
+    PointField("mesh_visibility", ("mesh_visibility",), RATIO_DECIMALS, length=VERTICES),
 )
 """They are written on request, and never read: they follow from the others."""
 

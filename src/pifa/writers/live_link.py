@@ -29,7 +29,11 @@ _BLENDSHAPES = (
 )  # fmt: skip
 _CURVES = (
     *(name[0].upper() + name[1:] for name in _BLENDSHAPES),
-    *(part + angle for part in ("Head", "LeftEye", "RightEye") for angle in ("Yaw", "Pitch", "Roll")),
+    *(
+        part + angle
+        for part in ("Head", "LeftEye", "RightEye")
+        for angle in ("Yaw", "Pitch", "Roll")
+    ),
 )
 _SIGNS = np.array([1, -1, -1])  # its pitch is positive upwards, and its roll anticlockwise
 _TIMECODE_RATE = 60  # frames a second, as in the app
@@ -53,7 +57,10 @@ class LiveLink(Document):
         if not result.size:
             return Encoded(b"")
         faces = sorted(result.faces, key=lambda face: -face.pixels_per_mm)
-        curves = {str(face.id if face.id is not None else -i): _curves(face) for i, face in enumerate(faces)}
+        curves = {
+            str(face.id if face.id is not None else -i): _curves(face)
+            for i, face in enumerate(faces)
+        }
         return Encoded(orjson.dumps([result.time or 0.0, curves], option=orjson.OPT_APPEND_NEWLINE))
 
     def assemble(self, results: IO[bytes], document: IO[bytes]) -> None:
@@ -97,5 +104,9 @@ def _of_one_person(frames: Iterable[_Frame]) -> Iterator[tuple[float, list[float
 
 def _timecode(time: float) -> str:
     """Hours, minutes, seconds, and frames with their fraction."""
-    seconds, thousandths = divmod(round(max(time, 0) * _TIMECODE_RATE * 1000), _TIMECODE_RATE * 1000)
-    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{thousandths / 1000:06.3f}"
+    seconds, thousandths = divmod(
+        round(max(time, 0) * _TIMECODE_RATE * 1000), _TIMECODE_RATE * 1000
+    )
+    return (
+        f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{thousandths / 1000:06.3f}"
+    )

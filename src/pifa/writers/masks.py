@@ -7,7 +7,7 @@ from pifa.camera import checked_size
 from pifa.errors import OptionError
 from pifa.face import Face
 from pifa.face_mesh.parts import SKIN_VERTICES
-from pifa.face_mesh.topology import CLOSED_TRIANGLES, COVERS, faces_camera
+from pifa.face_mesh.topology import CLOSED_TRIANGLES, COVERS, facing
 from pifa.imaging.raster import nearest_surface
 
 
@@ -38,7 +38,7 @@ def mask(face: Face, size: tuple[int, int], region: str = "face") -> Flags:
     corners = skin[CLOSED_TRIANGLES[cover].ravel(), :2]
     bounds = np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1
     (left, top), (right, bottom) = np.clip(bounds, 0, (width, height)).astype(int)
-    shown = cover & faces_camera(skin, CLOSED_TRIANGLES)
+    shown = cover & (facing(skin, CLOSED_TRIANGLES) > 0)
     pixels[top:bottom, left:right], _ = nearest_surface(
         skin - (left, top, 0), CLOSED_TRIANGLES, shown, (right - left, bottom - top)
     )

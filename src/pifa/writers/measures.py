@@ -57,7 +57,9 @@ class Measures(NamedTuple):
             "transform": transform,
             "head_box": self.head_box,
             "camera": None if self.camera is None else _named(_CAMERA_FIELDS, self.camera),
-            "blendshapes": None if self.blendshapes is None else _named(BLENDSHAPES, self.blendshapes),
+            "blendshapes": None
+            if self.blendshapes is None
+            else _named(BLENDSHAPES, self.blendshapes),
         }
 
 

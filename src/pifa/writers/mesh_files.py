@@ -80,7 +80,9 @@ def _obj(name: str, mesh: _Textured) -> dict[str, bytes]:
     lines += [f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in mesh.vertices.tolist()]
     lines += [f"vt {u:.5f} {1 - v:.5f}" for u, v in MESH.uv.tolist()]  # its v points up
     lines += [f"vn {x:.4f} {y:.4f} {z:.4f}" for x, y, z in mesh.normals.tolist()]
-    lines += [f"f {a}/{a}/{a} {b}/{b}/{b} {c}/{c}/{c}" for a, b, c in (CLOSED_TRIANGLES + 1).tolist()]
+    lines += [
+        f"f {a}/{a}/{a} {b}/{b}/{b} {c}/{c}/{c}" for a, b, c in (CLOSED_TRIANGLES + 1).tolist()
+    ]
     return {
         name: os.fsencode("\n".join([*lines, ""])),
         material: os.fsencode(f"newmtl face\nKd 1 1 1\nKs 0 0 0\nmap_Kd {texture}\n"),
@@ -107,20 +109,32 @@ def _glb(mesh: _Textured) -> bytes:
         "scenes": [{"nodes": [0]}],
         "nodes": [{"mesh": 0, "name": "face"}],
         "meshes": [{"primitives": [{"attributes": attributes, "indices": 3, "material": 0}]}],
-        "materials": [{"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}, "metallicFactor": 0}}],
+        "materials": [
+            {"pbrMetallicRoughness": {"baseColorTexture": {"index": 0}, "metallicFactor": 0}}
+        ],
         "textures": [{"source": 0}],
         "images": [{"bufferView": 4, "mimeType": "image/jpeg"}],
         "accessors": [
             {"bufferView": 0, "type": "VEC3", **per_vertex, **bounds},
             {"bufferView": 1, "type": "VEC3", **per_vertex},
             {"bufferView": 2, "type": "VEC2", **per_vertex},
-            {"bufferView": 3, "type": "SCALAR", "componentType": _UNSIGNED_SHORT, "count": indices.size},
+            {
+                "bufferView": 3,
+                "type": "SCALAR",
+                "componentType": _UNSIGNED_SHORT,
+                "count": indices.size,
+            },
         ],
         "bufferViews": views,
         "buffers": [{"byteLength": len(data)}],
     }
     text = _padded(json.dumps(document).encode(), b" ")
-    chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(data), b"BIN") + data
+    chunks = (
+        struct.pack("<I4s", len(text), b"JSON")
+        + text
+        + struct.pack("<I4s", len(data), b"BIN")
+        + data
+    )
     header = struct.Struct("<4sII")
     return header.pack(b"glTF", 2, header.size + len(chunks)) + chunks
 

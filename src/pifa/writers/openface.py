@@ -15,7 +15,11 @@ from pifa.writers.rows import CsvFormat, cells, numbers, row
 
 _RADIAN_DECIMALS = 5
 _NO_FACE = -1  # in the column `face`
-_GAZE_COLUMNS = *(f"gaze_{eye}_{axis}" for eye in "01" for axis in "xyz"), "gaze_angle_x", "gaze_angle_y"
+_GAZE_COLUMNS = (
+    *(f"gaze_{eye}_{axis}" for eye in "01" for axis in "xyz"),
+    "gaze_angle_x",
+    "gaze_angle_y",
+)
 _LAST_COLUMNS = *Openings._fields, *BLENDSHAPES
 
 

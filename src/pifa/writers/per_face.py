@@ -104,7 +104,12 @@ class PerFace(CsvFormat):
                 files.append((name, file.content))
                 files += [(folder + slash + other, content) for other, content in file.companions]
             rounded = [round(value, RATIO_DECIMALS) for value in quality]
-            first = *ResultCells.of(result, number), *rounded, None if file.content is None else name, *file.cells
+            first = (
+                *ResultCells.of(result, number),
+                *rounded,
+                None if file.content is None else name,
+                *file.cells,
+            )
             measures = numbers(Measures.of(face).values())
             rows.append(row(cells([*first, *Openings.of(face)]), measures))
         data = b"".join(rows) or self.padded_row(ResultCells.of(result, None))

@@ -63,7 +63,13 @@ class Csv(EveryField, CsvFormat):
     @cached_property
     def columns(self) -> list[str]:
         points = [name for field in self._fields for name in field.columns(len(self.scheme))]
-        return [*ResultCells._fields, *FaceCells._fields, *points, *Openings._fields, *MEASURE_COLUMNS]
+        return [
+            *ResultCells._fields,
+            *FaceCells._fields,
+            *points,
+            *Openings._fields,
+            *MEASURE_COLUMNS,
+        ]
 
     def encode(self, result: Result, origin: Origin) -> Encoded:
         rows = [

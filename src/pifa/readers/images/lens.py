@@ -8,7 +8,10 @@ from PIL import ExifTags, Image
 
 from pifa.imaging.picture import FILM_DIAGONAL
 
-_PLAUSIBLE = 8, 5000  # mm on 35 mm film: from a fisheye to the longest zoom. Unknown is written as 0
+_PLAUSIBLE = (
+    8,
+    5000,
+)  # mm on 35 mm film: from a fisheye to the longest zoom. Unknown is written as 0
 _INCH = 2
 _MM_PER_UNIT = {_INCH: 25.4, 3: 10.0, 4: 1.0, 5: 0.001}  # by FocalPlaneResolutionUnit
 
