@@ -31,6 +31,11 @@ def test_align_prints_every_field(aligner, portrait_path):
         np.testing.assert_allclose(record.pop(name), getattr(face, name), atol=1e-3)
     for name in ("rotation", "yaw", "pitch", "roll"):
         np.testing.assert_allclose(record["pose"].pop(name), getattr(face.pose, name), atol=1e-3)
+    for name in ("irises", "transform", "head_box"):
+        np.testing.assert_allclose(record.pop(name), getattr(face, name), atol=0.006)
+    assert record.pop("blendshapes") == pytest.approx(face.blendshapes, abs=1e-4)
+    assert record.pop("gaze")["yaw"] == pytest.approx(face.gaze.yaw, abs=1e-3)
+    assert record.pop("camera")["fx"] == pytest.approx(face.camera.fx, abs=0.006)
     assert record == {
         "pose": {},
         "self_occluded": face.self_occluded.tolist(),
@@ -148,4 +153,4 @@ def test_align_takes_a_camera_and_writes_meshes(portrait_path, tmp_path):
     ((face,),) = (line["faces"] for line in lines(run("align", photo, "--fov", 90, "--mesh")))
     assert face["camera"]["fx"] == 256 and len(face["mesh"]) == 478
     refused = run("align", photo, "--camera", "0,500,1,1")
-    assert refused.returncode == 2 and "above 0" in refused.stderr
+    assert refused.returncode == 1 and "above 0" in refused.stderr

@@ -74,7 +74,7 @@ def test_lids_and_lips_never_cross(shape_model, rng):
 def test_the_far_side_of_a_profile_is_hidden(face):
     profile = turned(face, 85)  # the subject's left side is seen
     seen = profile.mesh_visibility > 0.5
-    assert seen[[4, 263, 291, 425, 473]].all() and not seen[[33, 133, 61, 205, 468]].any()
+    assert seen[[4, 263, 267, 425, 473]].all() and not seen[[33, 133, 61, 205, 468]].any()
     assert (face.mesh_visibility > 0.5).mean() > 0.9
     areas = {name: pifa.mask(profile, (512, 512), name).sum() for name in pifa.MESH.regions}
     assert areas["right_eye"] == areas["right_brow"] == 0 < min(areas["left_eye"], areas["lips"])

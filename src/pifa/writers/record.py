@@ -82,7 +82,8 @@ class Record:
 
     def fact(self, key: str) -> Any:
         row = self.first("SELECT value FROM facts WHERE key = ?", key)
-        return row and json.loads(row["value"])
+        with self._translating_errors():
+            return row and json.loads(row["value"])
 
     def set_fact(self, key: str, value: object) -> None:
         self.put("facts", key=key, value=json.dumps(value))
@@ -108,7 +109,7 @@ class Record:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, UnicodeDecodeError) as error:
+        except (sqlite3.Error, UnicodeDecodeError, json.JSONDecodeError) as error:
             if getattr(error, "sqlite_errorname", _DAMAGE[0]).startswith(_DAMAGE):
                 raise OutputError(f"{self._path}: is damaged. Delete it, and start anew") from error
             raise OutputError(f"{self._output}: cannot be written: {error}") from error
