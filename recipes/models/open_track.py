@@ -2,12 +2,15 @@
 
 import json
 import math
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from pifa.arrays import Pixels
+from pifa.geometry.pose import rotation_from_angles
+from pifa.geometry.shape_model import ShapeModel
 from pifa.models import OPEN_MODEL
 from pifa.readers.images import read_image
 from pifa.training.data.faces import Faces
@@ -17,7 +20,6 @@ from recipes.data.datasets import fairface_paths, read_fairface
 from recipes.data.rendering import Studio
 from recipes.data.scenes import Scene, reduced, with_hard_faces
 from recipes.data.whole_head import whole_head
-from recipes.labels.london_edges import Correction
 from recipes.labels.mediapipe_teacher import find_meshes, taught_faces
 from recipes.labels.teacher_labels import Labeller
 from recipes.labels.visibility import with_real_covers, with_turned_by_rule
@@ -27,8 +29,10 @@ from recipes.training.stages import stage
 from recipes.training.teacher import Teacher
 from recipes.training.teacher_training import new_teacher, train_teacher
 
-LABELLED_PHOTOS, BLINKS = 19_000, 3_000  # of FairFace's
+LABELLED_PHOTOS, BLINKS = 19_000, 4_000  # of FairFace's
 RENDERED_FACES, VIEWS, CLUTTER = 4_000, 5, 200
+# Degrees. Which pitch is level is a convention, and with this one both tracks have the same.
+NEUTRAL_PITCH = 2.0
 TAUGHT_RENDERS = 7_200  # faces
 RENDERED_YAW = 22  # degrees, within which a photo shows both sides of its face
 # Each set of whole photos, its files, and one in how many of them is used.
@@ -129,16 +133,26 @@ class OpenTrack(Track):
         return self.render(self.fairface)
 
     def shares(self) -> list[tuple[Faces, float]]:
-        correction = Correction.between(self.portraits, self.true_portraits, SCHEME.mirror)
-        real = correction.apply(with_real_covers(self.fairface))
+        real = self.corrected(with_real_covers(self.fairface))
         shares = [
             (real, 0.55),
-            (blinking(real, BLINKS, np.random.default_rng(0)), 0.06),
-            (correction.apply(self.london), 0.035),
+            (blinking(real, BLINKS, np.random.default_rng(0)), 0.085),
+            (self.corrected(self.london), 0.035),
             (self.true_portraits, 0.015),
-            (correction.apply(self.rendered), 0.34),
+            (self.corrected(self.rendered), 0.34),
         ]
-        return [(with_turned_by_rule(faces, self.shape_model), share) for faces, share in shares]
+        model = self.shape_model
+        return [
+            (with_turned_by_rule(_levelled(faces, model), model), share) for faces, share in shares
+        ]
+
+
+def _levelled(faces: Faces, model: ShapeModel) -> Faces:
+    """With the heads pitched in their own frame, and their shapes turned back to stay in place."""
+    nod = rotation_from_angles(0.0, NEUTRAL_PITCH, 0.0)
+    projection = replace(faces.projection, rotation=faces.projection.rotation @ nod)
+    shapes = model.shapes(model.coefficients_of(faces.shapes @ nod))
+    return faces._replace(projection=projection, shapes=shapes)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ SCENE_SETS = [("imagen", "*.jpg", 1), ("things", "*/*.jpg", 6), ("web", "*.jpg",
 ANIMALS = "n01", "n020", "n021", "n022", "n023", "n024", "n025", "n026"  # WordNet's ranges
 SMALLEST_LABELLED = 34  # pixels
 FAIRFACE_PHOTOS, LABELLED_PHOTOS = 20_000, 4_500  # that are looked through, and chosen
-WILD_FACES, EXPRESSIONS, BLINKS = 3_000, 1_500, 3_000
+WILD_FACES, EXPRESSIONS, BLINKS = 3_000, 1_500, 4_000
 TEACHERS_SAY = 0.55  # its share in the labels of the faces that people have marked too
 PROFILE_YAW = 45  # degrees, from which real faces with a sure pose are scarce
 EXPRESSION_BOX = 0.0, 14.0, 100.0, 110.0  # where RAF-DB's crops have their face
@@ -122,14 +122,14 @@ class ResearchTrack(Track):
         return _posed(faces.take(np.flatnonzero(np.abs(faces.projection.yaw) > PROFILE_YAW)))
 
     def shares(self) -> list[tuple[Faces, float]]:
-        marked = mixed(self.fitted.training, self.second_opinions, TEACHERS_SAY)
-        rng = np.random.default_rng(0)
+        marked = self.corrected(mixed(self.fitted.training, self.second_opinions, TEACHERS_SAY))
+        fairface, rng = self.corrected(self.fairface), np.random.default_rng(0)
         shares = [
             (marked, 0.54),
-            (self.fairface, 0.12),
-            (self.wild, 0.15),
-            (blinking(Faces.concatenate([marked, self.fairface]), BLINKS, rng), 0.055),
-            (self.london, 0.03),
+            (fairface, 0.12),
+            (self.corrected(self.wild), 0.15),
+            (blinking(Faces.concatenate([marked, fairface]), BLINKS, rng), 0.08),
+            (self.corrected(self.london), 0.03),
             (self.true_portraits, 0.015),
             (self.profiles, 0.09),
         ]

@@ -28,9 +28,10 @@ from pifa.training.networks.device import hardware_name, training_device
 from pifa.training.networks.face_table import Examples
 from pifa.training.networks.layer import LayerPlan, train_layer
 from pifa.training.networks.layer_network import SavedLayer
+from recipes.data.blinks import with_shut_lids
 from recipes.data.datasets import FAIRFACE_BOX, fairface_paths, london_photos, read_fairface
 from recipes.data.scenes import Mistake, Scene, backs_of_heads, find_mistakes
-from recipes.labels.london_edges import Portrait, on_true_edges, portraits
+from recipes.labels.london_edges import Correction, Portrait, on_true_edges, portraits
 from recipes.labels.marking import Marker, faces_in
 from recipes.labels.teacher_labels import Labeller
 from recipes.training import plans
@@ -167,6 +168,14 @@ class Track(Stages):
     @stage
     def true_portraits(self) -> Faces:
         return on_true_edges(self.portraits, *self.delineated)
+
+    @cached_property
+    def correction(self) -> Correction:
+        return Correction.between(self.portraits, self.true_portraits, SCHEME.mirror)
+
+    def corrected(self, faces: Faces) -> Faces:
+        """Without the teacher's usual errors on lids, lips and irises."""
+        return with_shut_lids(self.correction.apply(faces))
 
     # The students.
 

@@ -20,7 +20,7 @@ _MOUTH_CORNERS, _BROWS, _OTHERS = (48, 54), (19, 24), (17, 21, 22, 26, 31, 35, 3
 _LIPS, _JAW = (50, 52, 56, 58), (3, 6, 8, 10, 13)
 _ANCHORS = 4 * _MOUTH_CORNERS + 3 * _BROWS + _OTHERS + _LIPS + _JAW
 _WIDTHS = 0.045, 0.1  # a pull's standard deviation, in window sides
-_STRENGTH, _MAX_STRENGTH = 0.3, 0.6  # in its widths. A stronger pull would fold the image
+_STRENGTH, _MAX_STRENGTH = 0.4, 0.7  # in its widths. A stronger pull would fold the image
 _DIRECTIONS = 0.6, 1.0  # faces move more up and down than sideways
 _ROUNDS = 4  # of the fixed-point iteration that finds where a label ends up
 
