@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from pifa import Camera
 from pifa.arrays import Floats, Integers, Pixels
+from pifa.geometry.gaze import EYEBALL
 from pifa.geometry.mesh import Mesh, Part
 from pifa.geometry.pose import rotation_from_angles
 from pifa.imaging.raster import rasterize
@@ -18,7 +19,6 @@ AHEAD = np.array([0.0, 0.0, -1.0])
 """The direction that a head faces, in its own axes."""
 _TO_OUR_AXES = np.array([10.0, -10.0, -10.0])  # from centimetres, y up and z out of the face
 _EYEBALL_VERTICES = 201
-_HUMAN_EYE = 10.5  # mm from the point that it turns about to its pupil
 _BACKDROP, _AMBIENT, _LAMP = 170, 0.6, np.array([0.0, -0.4, -0.92])
 _OVERSAMPLING = 2
 
@@ -39,7 +39,7 @@ class Avatar(NamedTuple):
         vertices = self.vertices.copy()
         for eyeball in self.eyeballs:
             centre, radius = _sphere_through(vertices[eyeball])
-            sideways = direction[:2] * _HUMAN_EYE / radius
+            sideways = direction[:2] * EYEBALL.radius / radius
             turn, _ = Rotation.align_vectors([*sideways, -np.sqrt(1 - sideways @ sideways)], AHEAD)
             vertices[eyeball] = centre + turn.apply(vertices[eyeball] - centre)
         return self._replace(vertices=vertices)

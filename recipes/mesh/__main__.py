@@ -45,7 +45,7 @@ def learn_mesh(data: Path, photos: Photos, triangles: Integers) -> StoredMesh:
     places = slid(places, correction(first, photos, twins).mean[:, :2], kit)
     heads = sample_heads(kit, places, model)
     linear = from_heads(heads, twins)
-    linear = corrected(linear, correction(linear, photos, twins))
+    linear = corrected(linear, correction(linear, photos, twins), triangles)
 
     upper, lower = built_in_indices("upper_lip_inner lower_lip_inner")
     gaps = heads.landmarks[:, lower, 1] - heads.landmarks[:, upper, 1]

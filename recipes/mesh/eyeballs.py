@@ -1,7 +1,7 @@
-"""Measure `geometry.gaze.EYEBALL` for the present `open`, and print it.
+"""Measure the centre of `geometry.gaze.EYEBALL` for the present `open`, and print it.
 
-The avatars' eyes turn by known angles, which gives the radius. London's people look into the camera
-from the front, and straight ahead otherwise, which places the centre in real heads.
+The avatars' eyes turn by known angles. London's people look into the camera from the front, and
+straight ahead otherwise.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from recipes.data.avatars import AHEAD, avatar_paths, looks, read_avatar
 from recipes.data.datasets import london_photos
 
 _LOOKS = 60  # of each avatar
+_OUTLIER = 0.1  # radians, from which a miss counts less than by its square
 _FRONTAL, _MAX_YAW = 15, 60  # degrees
 
 
@@ -40,15 +41,20 @@ def known_gazes(data: Path, aligner: Aligner) -> list[tuple[Face, Floats]]:
 def fit_eyeball(known: list[tuple[Face, Floats]]) -> Eyeball:
     heads = [Head.of(f.shape, f.points_3d, f.contour_points, f.pose.rotation) for f, _ in known]
 
-    def misses(values: Floats) -> Floats:
-        found = (
-            head.rotation @ turn_of_eyes(face.irises, face.visibility, Eyeball(*values), *head)
-            - true
-            for head, (face, true) in zip(heads, known, strict=True)
-        )
-        return np.concatenate(list(found))
+    def with_centre(centre: Floats) -> Eyeball:
+        down, back = centre.tolist()
+        return EYEBALL._replace(down=down, back=back)
 
-    return Eyeball(*least_squares(misses, EYEBALL, loss="soft_l1", f_scale=0.1).x.round(1).tolist())
+    def misses(centre: Floats) -> Floats:
+        eyeball, ways = with_centre(centre), []
+        for head, (face, true) in zip(heads, known, strict=True):
+            ways.append(
+                head.rotation @ turn_of_eyes(face.irises, face.visibility, eyeball, *head) - true
+            )
+        return np.concatenate(ways)
+
+    start = EYEBALL.down, EYEBALL.back
+    return with_centre(least_squares(misses, start, loss="soft_l1", f_scale=_OUTLIER).x.round(1))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import numpy as np
 from pifa.arrays import Floats, Integers
 from pifa.face_mesh.parts import SKIN_VERTICES
 from pifa.face_mesh.stored import MeshMap
+from pifa.geometry.mesh import vertex_normals
 from pifa.geometry.scheme import BUILT_IN, BUILT_IN_COUNT, Scheme, built_in_indices
 from pifa.training.data.symmetry import MIRROR
 from recipes.mesh.heads import Heads
@@ -16,10 +17,12 @@ from recipes.mesh.ties import Ties
 _MODES = 40
 _LANDMARK_TWINS = Scheme.built_in(BUILT_IN).mirror
 # How far a found landmark is taken to be from the true one, in mm. It sets the ridge's penalty.
-_NOISE = np.full((BUILT_IN_COUNT, 3), 1.5)
-_NOISE[list(built_in_indices("*_jaw_*"))] = 3.0
-_NOISE[list(built_in_indices("nose_bridge_*"))] = 6.0  # nothing marks how far up the nose they are
+_NOISE = np.full((BUILT_IN_COUNT, 3), 3.0)
+_NOISE[list(built_in_indices("*_brow_*"))] = 1.5
+_NOISE[list(built_in_indices("nose_tip chin"))] = 0.7  # they lie on a profile's outline
+_NOISE[list(built_in_indices("nose_bridge_*"))] = 12.0  # nothing marks how far up the nose they are
 _PHOTO_NOISE = 1.0  # the photos' landmarks are found ones, so they bring most of their own
+_EDGE_ON = 0.3  # a normal's z. On steeper skin, a move in x and y tells nothing of the depth
 _FAILED = 2.0  # a photo whose meshes are so many times as far apart as usual shows two faces
 
 
@@ -55,10 +58,17 @@ def correction(linear: Linear, photos: Photos, twins: Integers) -> Linear:
     return _ridge(landmarks, misses, _PHOTO_NOISE)
 
 
-def corrected(linear: Linear, correction: Linear) -> Linear:
+def corrected(linear: Linear, correction: Linear, triangles: Integers) -> Linear:
+    """Each vertex also changes its depth, so that it stays on the skin."""
     mean, slopes = linear.mean.copy(), linear.slopes.copy()
-    mean[:SKIN_VERTICES] += correction(linear.mean_landmarks[None])[0]
-    slopes[:, :, :SKIN_VERTICES] += correction.slopes
+    normals = vertex_normals(mean[:SKIN_VERTICES], triangles)
+    gradients = -normals * normals[:, 2:] / (normals[:, 2:] ** 2 + _EDGE_ON**2)
+
+    def on_skin(moves: Floats) -> Floats:
+        return moves + (moves * gradients).sum(axis=-1, keepdims=True) * (0, 0, 1)
+
+    mean[:SKIN_VERTICES] += on_skin(correction(linear.mean_landmarks[None])[0])
+    slopes[:, :, :SKIN_VERTICES] += on_skin(correction.slopes)
     return Linear(linear.mean_landmarks, mean, slopes)
 
 

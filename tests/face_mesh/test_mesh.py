@@ -113,7 +113,7 @@ def test_the_gaze_is_the_turn_of_an_eyeball(face, head, eyes):
     face = turned(face, head)
     turn = Rotation.from_euler("yx", eyes, degrees=True).apply([0, 0, -1])
     corners = face.shape[[[36, 39], [42, 45]]].mean(axis=1)
-    centres = corners + [(side * EYEBALL.outwards, EYEBALL.down, EYEBALL.back) for side in (-1, 1)]
+    centres = corners + (0, EYEBALL.down, EYEBALL.back)
     ways = (centres + EYEBALL.radius * turn - face.shape[0]) @ face.pose.rotation[:2].T
     gaze = replace(face, irises=face.points[0] + face.pixels_per_mm * ways).gaze
     assert gaze.direction @ face.pose.rotation @ turn > np.cos(np.radians(4))

@@ -19,21 +19,19 @@ _CORNERS = np.reshape(
 
 
 class Eyeball(NamedTuple):
-    """In millimetres. The first three lead from the middle of the corners to its centre."""
+    """In millimetres. The first two lead from the middle of the corners to its centre."""
 
-    outwards: float
     down: float
     back: float
     radius: float
 
 
-EYEBALL = Eyeball(outwards=0.0, down=-2.5, back=3.0, radius=7.0)
-"""As `recipes.mesh.eyeballs` measures it. A real pupil is 10.5 mm from the centre, but networks
-place an iris nearer to the eye's middle than it is."""
+EYEBALL = Eyeball(down=-2.4, back=7.3, radius=10.5)
+"""`recipes.mesh.eyeballs` measures the centre. The radius is an adult's, up to the pupil."""
 
 # In millimetres.
 _IRIS_RADIUS = 5.85  # it hardly differs between adults
-_IRIS_NOISE = 0.7  # the standard deviation of a seen iris from the true one
+_IRIS_NOISE = 1.0  # the standard deviation of a seen iris from the true one
 _MAX_STRAY = 4.0  # from its eyeball. Only a hidden iris is guessed to be further off
 
 _USUAL_TURN = 0.35  # the standard deviation of the sine of an eye's turn in the head
@@ -46,9 +44,8 @@ _IRIS = _IRIS_RADIUS * np.array([(0.0, 0.0), (1, 0), (0, -1), (-1, 0), (0, 1)])
 @kernel
 def _centres(eyeball: Eyeball, landmarks: Floats) -> Floats:
     """(2,3): the centres of the right and the left one, among (68,3) landmarks."""
-    centres = np.empty((2, 3))
+    centres, way = np.empty((2, 3)), (0.0, eyeball.down, eyeball.back)
     for eye in range(2):
-        way = eyeball.outwards if eye else -eyeball.outwards, eyeball.down, eyeball.back
         for axis in range(3):
             middle = (landmarks[_CORNERS[eye, 0], axis] + landmarks[_CORNERS[eye, 1], axis]) / 2
             centres[eye, axis] = middle + way[axis]

@@ -7,8 +7,7 @@ import numpy as np
 
 from pifa.arrays import Floats
 from pifa.compiled import kernel
-
-_JAW_POINTS = 17  # the first of the built-in points
+from pifa.geometry.scheme import JAW_POINTS
 
 
 class Head(NamedTuple):
@@ -48,7 +47,7 @@ def _without_pose(
     landmarks, origin = np.empty(shape.shape), np.zeros(3)
     for i in range(len(shape)):
         x = y = 0.0
-        if i >= _JAW_POINTS:
+        if i >= JAW_POINTS:
             x, y = contour_points[i, 0] - points_3d[i, 0], contour_points[i, 1] - points_3d[i, 1]
         for axis in range(3):
             move = (rotation[0, axis] * x + rotation[1, axis] * y) / scale

@@ -13,12 +13,13 @@ from pifa.compiled import kernel
 from pifa.geometry.head import along
 from pifa.geometry.least_squares import add_point, solve
 from pifa.geometry.pose import rotation_from_angles
-from pifa.geometry.scheme import built_in_indices
+from pifa.geometry.scheme import JAW_POINTS, built_in_indices
 
 _UPPER_LIP, _LOWER_LIP = built_in_indices("upper_lip_inner lower_lip_inner")
 _HEAD_DEPTH = 75.0  # mm from the face's middle back to the ears
 _FULL_DISTORTION = 0.25  # as at 30 cm, or 37 degrees off the axis
 _HIDDEN_WEIGHT = 0.3  # of a hidden point's miss, beside a visible one's
+_JAW_WEIGHT = 0.6  # the jaw is found less exactly, and differs more between people
 _NEAREST = 80.0  # mm. A wrong camera could otherwise put itself inside the head
 _STEPS = 3  # of Gauss-Newton
 _UNKNOWNS = 6  # a turn about each axis, and a shift along it
@@ -122,6 +123,7 @@ def _step(
         for k in range(_UNKNOWNS + 1):
             rows[0, k], rows[1, k] = of_u[k], of_v[k]
         weight = _HIDDEN_WEIGHT + (1 - _HIDDEN_WEIGHT) * visibility[i]
+        weight *= _JAW_WEIGHT if i < JAW_POINTS else 1.0
         add_point(system, rows, (weight / depth) ** 2)
     return solve(system)
 

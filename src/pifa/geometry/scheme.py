@@ -16,6 +16,8 @@ from pifa.errors import ModelError
 BUILT_IN = "ibug68"
 """The shipped models' scheme. The points of every other scheme are placed relative to it."""
 BUILT_IN_COUNT = 68
+JAW_POINTS = 17
+"""The first of the built-in points, from one ear to the other."""
 _FOLDER = Path(__file__).with_name("schemes")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pifa.arrays import Floats
 from pifa.compiled import kernel
-from pifa.geometry.scheme import BUILT_IN_COUNT, built_in_indices
+from pifa.geometry.scheme import BUILT_IN_COUNT, JAW_POINTS, built_in_indices
 from pifa.geometry.shape_model import built_in_part
 
 HIDDEN_BELOW = -0.2
@@ -20,7 +20,6 @@ _PROFILE = built_in_indices(
 _ON_PROFILE = 4.0  # mm from the middle: such a point is part of the profile, and not behind it
 _PROFILE_MARGIN = 5.0  # mm: the nose is wide, so a ray that passes this close in front is blocked
 _MM_PER_LOGIT = 3.0
-_JAW_POINTS = 17  # the first of the built-in points, from one ear to the other
 _TINY = 1e-9  # keeps two profile points of the same height from dividing by zero
 
 
@@ -74,7 +73,7 @@ def with_unbroken_jaw(logits: Floats) -> Floats:
     """
     first = len(logits) - BUILT_IN_COUNT
     start, total, best_start, best_end, best_total = first, 0.0, first, first, 0.0
-    for i in range(first, first + _JAW_POINTS):
+    for i in range(first, first + JAW_POINTS):
         if total <= 0:
             start, total = i, 0.0
         total += logits[i]
@@ -83,6 +82,6 @@ def with_unbroken_jaw(logits: Floats) -> Floats:
     mended = np.empty(len(logits))
     for i in range(len(logits)):
         mended[i] = logits[i]
-        if first <= i < first + _JAW_POINTS:
+        if first <= i < first + JAW_POINTS:
             mended[i] = math.copysign(logits[i], 1.0 if best_start <= i < best_end else -1.0)
     return mended

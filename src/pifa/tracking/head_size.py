@@ -28,14 +28,13 @@ class HeadSize:
         """Take in the track's next face, and scale its `shape` to the size of the mean."""
         built_in = face.built_in or face
         self._weight, factor = _take_in(built_in.shape, face.pose.rotation, self._sum, self._weight)
-        face.shape *= factor
         if face.built_in:
-            face.built_in.shape *= factor
+            face.shape *= factor
 
 
 @kernel
 def _take_in(shape: Floats, rotation: Floats, sums: Floats, total: float) -> tuple[float, float]:
-    """Add to the sums in place. Returns their new weight, and how much larger their mean is.
+    """Add the shape to the sums and scale it, in place. Returns their new weight, and the factor.
 
     Sizes are compared as the camera sees them, since depth is only a guess.
     """
@@ -53,4 +52,8 @@ def _take_in(shape: Floats, rotation: Floats, sums: Floats, total: float) -> tup
         for axis in range(2):
             usual += along(rotation[axis], sums[i]) ** 2
             present += along(rotation[axis], centred[i]) ** 2
-    return total + weight, math.sqrt(usual / present) / (total + weight)
+    factor = math.sqrt(usual / present) / (total + weight)
+    for i in range(len(shape)):
+        for axis in range(3):
+            shape[i, axis] *= factor
+    return total + weight, factor

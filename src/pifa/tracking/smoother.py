@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.alignment import Alignment
-from pifa.arrays import Floats
+from pifa.arrays import Floats, Integers
 from pifa.compiled import kernel
 from pifa.face import Face
 from pifa.geometry.state import FaceState, nearest_rotations
@@ -15,30 +15,20 @@ from pifa.tracking.anchor import Anchor
 
 # In seconds.
 _MEMORY = 1.2  # the time constant of the average, while the face is still
-_DRIFT_MEMORY = 0.12  # that of each point's drift: a few frames, over which noise cancels
+_DRIFT_MEMORY = 0.12  # that of each value's drift: a few frames, over which noise cancels
 _KEY_FRAME_LIFE = 1.0  # after this the anchor is renewed, as the light may have changed
 
-
-class _Limits(NamedTuple):
-    """A value that strays further from its average has really changed."""
-
-    drift: float
-    """By drifting for a few frames."""
-    jump: float
-    """In one frame, as in a blink."""
-    of_log_odds: bool = False
-    """The limits are then probabilities. Otherwise they are sides of the face."""
-
-
-_LIMITS = {
-    "points": _Limits(drift=0.01, jump=0.02),
-    "irises": _Limits(drift=0.004, jump=0.008),
-    "blendshapes": _Limits(drift=0.08, jump=0.2, of_log_odds=True),
-    "covered": _Limits(drift=0.12, jump=0.3, of_log_odds=True),
-}
+# A value that strays from its average by more than its limits has really changed: by drifting for
+# a few frames, or in one jump, as in a blink.
+_POINT_LIMITS, _IRIS_LIMITS = (0.01, 0.02), (0.004, 0.008)  # sides of the face
+_BLENDSHAPE_LIMITS, _COVER_LIMITS = (0.08, 0.2), (0.12, 0.3)  # probabilities
 # The powers make each limit a soft switch: noise below it has almost no effect.
 _DRIFT_POWER, _JUMP_POWER = 6, 8
 _CHANGED = 0.1  # after more movement than this, the key frame no longer shows the same face
+
+# The parts whose places in the vector of means `_take_in` is told, and its names for those rows.
+_PLACED = "points", "move", "irises", "blendshapes", "covered"
+_POINTS, _MOVE, _IRISES, _BLENDSHAPES, _COVERED = range(len(_PLACED))
 
 
 class Smoothed(NamedTuple):
@@ -51,52 +41,38 @@ class Smoother:
     """Smooths one face's state and all its details, so that the face's fields agree.
 
     A move or a change of expression lets go of everything. A glance lets go of the irises alone,
-    and a change in what is covered only of the details that do not make the points.
+    and a hand that comes between only of the details that do not make the points.
     """
 
     def __init__(
         self, face: Face, alignment: Alignment, picture: Picture, side: float, time: float
     ) -> None:
-        # All the means lie in one vector, to be updated in few steps. `_means` holds views of it.
+        # All the means lie in one vector, to be updated in one step. `_means` holds views of it.
         parts = _averaged_parts(face, alignment)
         self._vector = np.concatenate(list(parts.values()), axis=None)
-        self._means, self._places, start = {}, {}, 0
+        self._means, places, start = {}, {}, 0
         for name, part in parts.items():
-            self._places[name] = slice(start, start + part.size)
-            self._means[name] = self._vector[self._places[name]].reshape(part.shape)
-            start += part.size
-        self._drifts = {name: np.zeros(parts[name].shape) for name in _LIMITS if name in parts}
-        self._time, self._frames = time, 1
+            self._means[name] = self._vector[start : start + part.size].reshape(part.shape)
+            places[name], start = (start, start + part.size), start + part.size
+        self._places = np.array([places.get(name, (0, 0)) for name in _PLACED])
+        self._drifts, self._time, self._frames = np.zeros_like(self._vector), time, 1
         self._anchor = Anchor(picture, _centroid(face.points), side, time)
 
     def update(
         self, face: Face, alignment: Alignment, picture: Picture, side: float, time: float
     ) -> Smoothed:
         """Take in the next frame's face. The result is valid until the next call."""
-        parts, means = _averaged_parts(face, alignment), self._means
-        points = means["points"][0]
+        means, points = self._means, self._means["points"]
         elapsed, self._time, self._frames = time - self._time, time, self._frames + 1
 
         # The averages first go along with the pixels. What then remains is noise or real change.
         shift = self._anchor.follow(picture, _centroid(face.points) - _centroid(points))
         _shift(means["translation"], shift)
         _shift(points, shift)
-        drift_gain, change = 1 - math.exp(-elapsed / _DRIFT_MEMORY), dict.fromkeys(_LIMITS, 0.0)
-        for name, drift in self._drifts.items():
-            limits = _LIMITS[name]
-            unit = 1.0 if limits.of_log_odds else side
-            change[name] = _change(parts[name], means[name], drift, drift_gain, unit, *limits)
-        movement = change["points"] + change["blendshapes"]
-
-        def gain(change: float) -> float:
-            """Over the first frames, it is that of a plain mean."""
-            return max(1 - math.exp(-elapsed / _MEMORY - change), 1 / self._frames)
-
-        gains = np.full(len(self._vector), gain(movement + change["covered"]))
-        gains[: self._places["move"].stop] = gain(movement)
-        if "irises" in parts:
-            gains[self._places["irises"]] = gain(movement + change["irises"])
-        _approach_each(self._vector, np.concatenate(list(parts.values()), axis=None), gains)
+        latest = np.concatenate(list(_averaged_parts(face, alignment).values()), axis=None)
+        movement = _take_in(
+            latest, self._vector, self._drifts, self._places, side, elapsed, self._frames
+        )
         if movement > _CHANGED or time - self._anchor.time > _KEY_FRAME_LIFE:
             self._anchor = Anchor(picture, _centroid(points), side, time)
 
@@ -107,16 +83,92 @@ class Smoother:
 
 
 def _averaged_parts(face: Face, alignment: Alignment) -> dict[str, Floats]:
-    """The points and all outputs but the score, as batches of one. The geometry ends at "move"."""
-    state, details = alignment.state, alignment.details
+    """The points, and all outputs but the score. Those that make the points end with "move"."""
+    state = alignment.state
     return {
-        "points": face.points[None],
+        "points": face.points,
         "axes": state.axes,
         "translation": state.translation,
         "coefficients": state.coefficients,
-        "move": details["move"],
-        **details,
+        "move": alignment.details["move"],
+        **alignment.details,
     }
+
+
+@kernel
+def _take_in(
+    latest: Floats,
+    means: Floats,
+    drifts: Floats,
+    places: Integers,
+    side: float,
+    elapsed: float,
+    frames: int,
+) -> float:
+    """Update the means and the drifts in place. Returns how much the face has moved."""
+    values, drift_gain = (latest, means, drifts), 1 - math.exp(-elapsed / _DRIFT_MEMORY)
+    movement = _change(_strays_in_pixels(values, places[_POINTS], drift_gain), _POINT_LIMITS, side)
+    glance = _change(_strays_in_pixels(values, places[_IRISES], drift_gain), _IRIS_LIMITS, side)
+    cover = _change(_strays_in_odds(values, places[_COVERED], drift_gain), _COVER_LIMITS, 1.0)
+    expression = _strays_in_odds(values, places[_BLENDSHAPES], drift_gain)
+    movement += _change(expression, _BLENDSHAPE_LIMITS, 1.0)
+
+    of_points = _gain(elapsed, movement, frames)
+    of_irises = _gain(elapsed, movement + glance, frames)
+    of_others = _gain(elapsed, movement + cover, frames)
+    for i in range(len(means)):
+        gain = of_points if i < places[_MOVE, 1] else of_others
+        if places[_IRISES, 0] <= i < places[_IRISES, 1]:
+            gain = of_irises
+        means[i] += gain * (latest[i] - means[i])
+    return movement
+
+
+@kernel
+def _gain(elapsed: float, change: float, frames: int) -> float:
+    """Over the first frames, it is that of a plain mean."""
+    return max(1 - math.exp(-elapsed / _MEMORY - change), 1 / frames)
+
+
+@kernel
+def _change(strays: tuple[float, float], limits: tuple[float, float], unit: float) -> float:
+    """From a drift and a jump: near 0 within their limits, and 1 where one is reached."""
+    (drift, jump), (drift_limit, jump_limit) = strays, limits
+    return (drift / unit / drift_limit) ** _DRIFT_POWER + (jump / unit / jump_limit) ** _JUMP_POWER
+
+
+@kernel
+def _strays_in_pixels(
+    values: tuple[Floats, Floats, Floats], place: Integers, gain: float
+) -> tuple[float, float]:
+    """The longest drift and the longest jump of the points at a place in the vectors.
+
+    A jump is the way from a mean to the latest value. A drift is the running mean of the jumps.
+    """
+    latest, means, drifts = values
+    longest_drift = longest_jump = 0.0
+    for i in range(place[0], place[1], 2):
+        x, y = latest[i] - means[i], latest[i + 1] - means[i + 1]
+        drifts[i] += gain * (x - drifts[i])
+        drifts[i + 1] += gain * (y - drifts[i + 1])
+        longest_drift = max(longest_drift, drifts[i] ** 2 + drifts[i + 1] ** 2)
+        longest_jump = max(longest_jump, x * x + y * y)
+    return math.sqrt(longest_drift), math.sqrt(longest_jump)
+
+
+@kernel
+def _strays_in_odds(
+    values: tuple[Floats, Floats, Floats], place: Integers, gain: float
+) -> tuple[float, float]:
+    """As `_strays_in_pixels`, of the probabilities that log odds stand for."""
+    latest, means, drifts = values
+    longest_drift = longest_jump = 0.0
+    for i in range(place[0], place[1]):
+        jump = 1 / (1 + math.exp(-latest[i])) - 1 / (1 + math.exp(-means[i]))
+        drifts[i] += gain * (jump - drifts[i])
+        longest_drift = max(longest_drift, abs(drifts[i]))
+        longest_jump = max(longest_jump, abs(jump))
+    return longest_drift, longest_jump
 
 
 @kernel
@@ -139,41 +191,3 @@ def approach(means: Floats, latest: Floats, gain: float) -> None:
     """One step of an exponential moving average of a vector, in place."""
     for i in range(len(means)):
         means[i] += gain * (latest[i] - means[i])
-
-
-@kernel
-def _approach_each(means: Floats, latest: Floats, gains: Floats) -> None:
-    for i in range(len(means)):
-        means[i] += gains[i] * (latest[i] - means[i])
-
-
-@kernel
-def _change(
-    seen: Floats,
-    means: Floats,
-    drift: Floats,
-    gain: float,
-    unit: float,
-    drift_limit: float,
-    jump_limit: float,
-    of_log_odds: bool,
-) -> float:
-    """How far the point or the value that strays most is past its `_Limits`: 1 is on one of them.
-
-    Each one's deviation from its mean is added to `drift`, their running mean, in place.
-    """
-    seen, means, drift = seen.reshape(-1), means.reshape(-1), drift.reshape(-1)
-    longest_drift = longest_jump = 0.0
-    width = 1 if of_log_odds else 2
-    for first in range(0, len(seen), width):
-        squared_drift = squared_jump = 0.0
-        for i in range(first, first + width):
-            jump = seen[i] - means[i]
-            if of_log_odds:
-                jump = 1 / (1 + math.exp(-seen[i])) - 1 / (1 + math.exp(-means[i]))
-            drift[i] += gain * (jump - drift[i])
-            squared_drift, squared_jump = squared_drift + drift[i] ** 2, squared_jump + jump**2
-        longest_drift = max(longest_drift, squared_drift)
-        longest_jump = max(longest_jump, squared_jump)
-    drifted, jumped = math.sqrt(longest_drift) / unit, math.sqrt(longest_jump) / unit
-    return float((drifted / drift_limit) ** _DRIFT_POWER + (jumped / jump_limit) ** _JUMP_POWER)
