@@ -115,7 +115,7 @@ class Face:
         irises: (2,2) pixels: the centres of the subject's right and left iris. It is None if the
             model does not give them, or could not align the face.
         blendshape_weights: (51,): the values of `blendshapes` in their order, or None.
-        camera: The one that `transform` holds for.
+        camera: The one that `transform` holds for. For another, use `dataclasses.replace`.
         image_size: The image's width and height.
     """
 
@@ -208,7 +208,7 @@ class Face:
 
         face = self.built_in or self
         if face.scheme.name != BUILT_IN:
-            raise ModelError("a face in your own scheme that is read from a file has no whole head")
+            raise ModelError("this face lacks the built-in points, which a file does not hold")
         contour = face.contour_points
         if self.built_in and self.scheme.matches:  # only the scheme's own points are refined
             own, same = np.transpose(self.scheme.matches)
