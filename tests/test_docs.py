@@ -15,7 +15,7 @@ from PIL import Image
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Installs, recipes and benchmarks, which need the network or the data sets, and a cluster.
-NOT_RUN = re.compile(r"(\w+=\S+ )*(pip|python3?|apt|cp|dask|qemu\S+) |.*HOST")
+NOT_RUN = re.compile(r"(\w+=\S+ )*(pip|python3?|apt|cp|dask|hf|qemu\S+) |.*HOST")
 
 
 def examples(page):

@@ -52,7 +52,6 @@ def learn_mesh(data: Path, photos: Photos, triangles: Integers) -> StoredMesh:
     jaw_drop, _ = np.polyfit(gaps, heads.landmarks.reshape(len(gaps), -1), 1)
     open_mouths = heads.landmarks[gaps.argsort()[-_OPEN_MOUTHS:]]
     gaping = linear(open_mouths.mean(axis=0, keepdims=True))[0, :SKIN_VERTICES]
-    gaping = (gaping + gaping[twins] * (-1, 1, 1)) / 2
     closed = np.concatenate([triangles, *(opening.triangles for opening in OPENINGS)])
     return StoredMesh(
         map=tied(
@@ -60,7 +59,7 @@ def learn_mesh(data: Path, photos: Photos, triangles: Integers) -> StoredMesh:
         ),
         jaw_drop=jaw_drop.reshape(-1, 3),
         triangles=triangles,
-        uv=texture_coordinates(gaping, closed),
+        uv=texture_coordinates(gaping, closed, twins),
         twins=twins,
     )
 

@@ -8,7 +8,7 @@ _ROUNDS, _RELIEF = 4, 0.3
 _MARGIN = 0.02  # of the texture's side
 
 
-def texture_coordinates(mesh: Floats, triangles: Integers) -> Floats:
+def texture_coordinates(mesh: Floats, triangles: Integers, twins: Integers) -> Floats:
     """(V,2) for a mesh without holes, by Floater's (2003) mean value coordinates.
 
     The outline is laid on a circle. Every other vertex is then a weighted mean of its neighbours,
@@ -34,7 +34,8 @@ def texture_coordinates(mesh: Floats, triangles: Integers) -> Floats:
         # Vertices that are crowded, as on the nose, pull less in the next round, and so spread out.
         crowding = _areas(mesh, triangles) / _areas(np.pad(flat, [(0, 0), (0, 1)]), triangles)
         weights /= crowding**_RELIEF
-    return 0.5 + (0.5 - _MARGIN) * flat
+    # The triangles are not quite symmetric, and a texture must be, to be mirrored.
+    return 0.5 + (0.5 - _MARGIN) * (flat + flat[twins] * (-1, 1)) / 2
 
 
 def _areas(vertices: Floats, triangles: Integers) -> Floats:

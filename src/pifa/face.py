@@ -184,7 +184,7 @@ class Face:
         """(478,): as `visibility`, for `mesh`. It is 0 for an iris that is NaN."""
         from pifa.face_mesh.visibility import mesh_visibility
 
-        return mesh_visibility(self.mesh, self.mesh_shape, self._dense.sparse, self.image_size)
+        return mesh_visibility(self._dense, self.image_size)
 
     @cached_property
     def head_box(self) -> Floats:

@@ -36,7 +36,7 @@ def test_blinks_are_found_in_wide_and_in_narrow_eyes(film, usual):
 
 
 def test_a_smile_a_wink_and_closed_eyes_are_no_blinks(film):
-    smile, closed = dip(1, 0.3, 0.1, 0.3, to=0.4), dip(1, 0.07, 1.5, 0.1)
+    smile, closed = dip(1, 0.3, 0.1, 0.3, to=0.4), dip(1, 0.07, 3, 0.1, to=-0.01)
     for faces in film(smile), film(closed), film(dip(1, 0.07, 0.1, 0.15), [LEFT]), [None] * 150:
         assert pifa.blinks(TIMES, faces).shape == (0, 2)
     assert pifa.blinks([], []).shape == (0, 2)

@@ -124,10 +124,10 @@ def test_live_link_follows_one_person_through_a_gap(face):
 
     frames = (
         [],
-        [person(0, 0.1)],
+        [person(9, 0.8), person(0, 0.1)],
         [person(0, 0.2), person(1, 0.9)],
         [person(1, 0.9)],
-        [person(1, 0.9), person(2, 0.3)],
+        [person(2, 0.3)],
     )
     with pifa.Writer("take.csv", "livelink") as writer:
         for number, faces in enumerate(frames):

@@ -59,9 +59,8 @@ def list_sources(
     if job.draw or isinstance(format, PerFace):
         sources.keep_names_apart(keep_folders=STDIN in inputs)
     if own_folder:
-        _refuse_inputs_in(
-            own_folder, sources, "meshes" if isinstance(format, Meshes) else format.name
-        )
+        kind = format.kind if isinstance(format, Meshes) else format.name
+        _refuse_inputs_in(own_folder, sources, kind)
     elif format.main_file and format.main_file.exists():
         _refuse_input_as_output(format.main_file, sources, job.options.model)
     if boxes:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from pifa.arrays import Flags, Floats
-from pifa.face_mesh.dense import SparseFace
+from pifa.face_mesh.dense import DenseFace, SparseFace
 from pifa.face_mesh.parts import LEFT_EYE, RIGHT_EYE, SKIN_VERTICES, VERTICES
 from pifa.face_mesh.stored import stored_mesh
 from pifa.face_mesh.topology import CLOSED_TRIANGLES, facing
@@ -20,26 +20,21 @@ _DEPTH_MAP = 192  # pixels along a side: about one for each millimetre
 _MIDDLES_OF_LIDS = np.array([eye.pairs[len(eye.pairs) // 2] for eye in (RIGHT_EYE, LEFT_EYE)])
 
 
-def mesh_visibility(
-    mesh: Floats, mesh_shape: Floats, sparse: SparseFace, size: tuple[int, int] | None
-) -> Floats:
+def mesh_visibility(dense: DenseFace, size: tuple[int, int] | None) -> Floats:
     """(478,): the chance that each vertex is not turned away, covered or outside the image."""
-    skin, visibility = mesh[:SKIN_VERTICES], np.zeros(VERTICES)
-    millimetre = float(
-        np.sqrt(skin.var(axis=0).sum() / mesh_shape[:SKIN_VERTICES].var(axis=0).sum())
-    )
+    sparse, vertices, visibility = dense.sparse, dense.vertices(), np.zeros(VERTICES)
+    mesh = dense.head.posed(vertices)
+    skin = mesh[:SKIN_VERTICES]
     # A vertex in a crease, as at the mouth's corner, is seen if one of its triangles is.
     squarest = np.full(SKIN_VERTICES, -1.0)
     np.maximum.at(squarest, CLOSED_TRIANGLES, facing(skin, CLOSED_TRIANGLES)[:, None])
-    in_front = _sigmoid((_BURIED - _depths_behind(skin) / millimetre) / _MM_PER_LOGIT)
+    in_front = _sigmoid((_BURIED - _depths_behind(skin) / dense.head.scale) / _MM_PER_LOGIT)
     unhidden = np.minimum(_sigmoid(LOGITS_PER_FACING * (squarest - HIDDEN_BELOW)), in_front)
     visibility[:SKIN_VERTICES] = unhidden * _uncovered(sparse, size)
 
     if sparse.irises is not None:
         upper, lower = _MIDDLES_OF_LIDS.T
-        is_open = np.interp(
-            (mesh_shape[lower] - mesh_shape[upper])[:, 1], (_EYE_SHUT, _EYE_OPEN), (0, 1)
-        )
+        is_open = np.interp(vertices[lower, 1] - vertices[upper, 1], (_EYE_SHUT, _EYE_OPEN), (0, 1))
         of_eyes = is_open * np.maximum(visibility[upper], visibility[lower])
         visibility[SKIN_VERTICES:] = of_eyes.repeat((VERTICES - SKIN_VERTICES) // 2)
     return visibility * _is_inside(mesh, size)

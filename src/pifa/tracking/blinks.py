@@ -1,6 +1,7 @@
 """Finds a person's blinks, as quick dips below the opening that their own eyes have at the time."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ _USUAL_WITHIN = 1.5  # to each side, over which the usual opening and its noise 
 _LEAST_DIP = 0.3  # of the open eye. A network sees a shut eye as a little open
 _LEAST_FALL = 0.7  # of the dip, within `_CLOSING`
 _LEAST_NOISES = 8.0  # the dip over the opening's median deviation, which a small face has more of
+_FLICKER = 0.05  # by so much, the opening of closed eyes may come and go
 _SEEN = 0.5  # a visibility
 
 
@@ -75,10 +77,8 @@ def _opening(face: Face | None) -> float:
     """That of the wider of the eyes that are seen, or NaN."""
     if face is None:
         return np.nan
-    eyes = face.mapped(5, "visibility")[:2]
-    return (
-        float(np.compress(eyes >= _SEEN, face.eye_opening).max()) if eyes.max() >= _SEEN else np.nan
-    )
+    is_seen = face.mapped(5, "visibility")[:2] >= _SEEN  # the first two of the five are the eyes
+    return max(compress(face.eye_opening, is_seen), default=np.nan)
 
 
 def _dips(seconds: Floats, openings: Floats) -> Floats:
@@ -99,7 +99,7 @@ def _dips(seconds: Floats, openings: Floats) -> Floats:
     ]
     is_blink = (
         (depths > _LEAST_DIP * (openings[lowest] + depths))
-        & (depths > _LEAST_NOISES * noise[lowest])
+        & (depths > np.maximum(_LEAST_NOISES * noise[lowest], _FLICKER))
         & (_LEAST_FALL * depths < steepest)
     )
     # Shut eyes may reach the same lowest opening twice, and that is one blink.

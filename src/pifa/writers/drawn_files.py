@@ -57,7 +57,7 @@ def drawn_video(path: Path, live: bool) -> Iterator[Callable[[Image.Image, float
         nonlocal stream, last_tick
         if stream is None:
             stream = files.enter_context(_video_stream(path, drawing.size))
-        frame = av.VideoFrame.from_image(drawing)  # type: ignore[no-untyped-call]
+        frame = av.VideoFrame.from_image(drawing)
         frame.pts = last_tick = max(round(time * _TICKS_A_SECOND), last_tick + 1)
         frame.time_base = Fraction(1, _TICKS_A_SECOND)
         try:

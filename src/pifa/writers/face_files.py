@@ -18,7 +18,7 @@ from pifa.writers.record import Record
 
 log = logging.getLogger(__name__)
 
-_KINDS = {".pts": "labels", ".glb": "meshes", ".obj": "meshes"}  # any other files are images
+_KINDS = {".pts": Pts.kind, ".glb": Meshes.kind, ".obj": Meshes.kind}
 
 
 class FaceFiles:
@@ -29,19 +29,12 @@ class FaceFiles:
         self._names = FaceNames(format.folder, record)
         self._left_behind: dict[str, None] = {}  # an ordered set
         # A companion's name is longer than that of the face's own file.
-        earlier = record.first("SELECT path FROM files ORDER BY length(path)")
-        own = (
-            "labels"
-            if isinstance(format, Pts)
-            else "meshes"
-            if isinstance(format, Meshes)
-            else "crops"
-        )
-        if (
-            earlier
-            and (kind := _KINDS.get(Path(os.fsdecode(earlier["path"])).suffix, "crops")) != own
-        ):
-            raise OutputError(f"{format.folder}: holds {kind}. Give this job a folder of its own")
+        if earlier := record.first("SELECT path FROM files ORDER BY length(path)"):
+            kind = _KINDS.get(Path(os.fsdecode(earlier["path"])).suffix, PerFace.kind)
+            if kind != format.kind:
+                raise OutputError(
+                    f"{format.folder}: holds {kind}. Give this job a folder of its own"
+                )
 
     def name_for(self, photo: str, wanted: str) -> str:
         return self._format.fixed_name or self._names.claim(photo, wanted)

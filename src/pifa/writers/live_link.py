@@ -1,6 +1,7 @@
 """The CSV of Epic's Live Link Face, from which animation tools drive one character."""
 
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
@@ -27,14 +28,10 @@ _BLENDSHAPES = (
     "browOuterUpLeft", "browOuterUpRight", "cheekPuff", "cheekSquintLeft", "cheekSquintRight",
     "noseSneerLeft", "noseSneerRight", "tongueOut",
 )  # fmt: skip
-_CURVES = (
-    *(name[0].upper() + name[1:] for name in _BLENDSHAPES),
-    *(
-        part + angle
-        for part in ("Head", "LeftEye", "RightEye")
-        for angle in ("Yaw", "Pitch", "Roll")
-    ),
-)
+_ANGLES = [
+    part + angle for part in ("Head", "LeftEye", "RightEye") for angle in ("Yaw", "Pitch", "Roll")
+]
+_CURVES = *(name[0].upper() + name[1:] for name in _BLENDSHAPES), *_ANGLES
 _SIGNS = np.array([1, -1, -1])  # its pitch is positive upwards, and its roll anticlockwise
 _TIMECODE_RATE = 60  # frames a second, as in the app
 
@@ -48,7 +45,7 @@ class _Frame(NamedTuple):
 class LiveLink(Document):
     """Some importers go by the rows and not by their times, so each frame is one row.
 
-    An encoded result is a `_Frame` as a JSON line. Whose face is taken depends on earlier frames.
+    An encoded result is a `_Frame` as a JSON line. Whose face is taken is known only at the end.
     """
 
     name = "livelink"
@@ -58,16 +55,15 @@ class LiveLink(Document):
             return Encoded(b"")
         faces = sorted(result.faces, key=lambda face: -face.pixels_per_mm)
         curves = {
-            str(face.id if face.id is not None else -i): _curves(face)
-            for i, face in enumerate(faces)
+            str(i if face.id is None else face.id): _curves(face) for i, face in enumerate(faces)
         }
         return Encoded(orjson.dumps([result.time or 0.0, curves], option=orjson.OPT_APPEND_NEWLINE))
 
     def assemble(self, results: IO[bytes], document: IO[bytes]) -> None:
         document.write(row(",".join(("Timecode", "BlendShapeCount", *_CURVES)).encode()))
-        held = np.zeros(len(_CURVES))
-        for time, curves in _of_one_person(_Frame(*orjson.loads(line)) for line in results):
-            held = held if curves is None else np.array(curves)
+        ids, held = _ids_of_main_person(_frames(results)), np.zeros(len(_CURVES))
+        for time, curves in _frames(results):
+            held = next((np.array(curves[i]) for i in ids & curves.keys() if curves[i]), held)
             document.write(row(f"{_timecode(time)},{len(_CURVES)}".encode(), numbers(held)))
         if not held.any():
             log.warning("No face had blendshapes, so all of Live Link's curves are 0.")
@@ -87,26 +83,30 @@ def _curves(face: Face) -> list[float] | None:
     return list(np.append(weights, radians).round(SCORE_DECIMALS).tolist())
 
 
-def _of_one_person(frames: Iterable[_Frame]) -> Iterator[tuple[float, list[float] | None]]:
-    """The first person who is seen, or the largest of several.
+def _frames(results: IO[bytes]) -> Iterator[_Frame]:
+    results.seek(0)
+    return (_Frame(*orjson.loads(line)) for line in results)
 
-    Someone who comes back has a new id. So anyone takes over who has not been in view with them.
+
+def _ids_of_main_person(frames: Iterable[_Frame]) -> set[str]:
+    """The id that is seen longest, and those that may be theirs after a time out of view.
+
+    No two of them are ever in view together.
     """
-    others: set[str] = set()
-    followed = None
+    counts, company = Counter[str](), defaultdict[str, set[str]](set)
     for frame in frames:
-        if followed not in frame.curves:
-            followed = next((person for person in frame.curves if person not in others), followed)
-        if followed in frame.curves:
-            others |= frame.curves.keys() - {followed}
-        yield frame.time, frame.curves.get(followed or "")
+        for person in frame.curves:
+            counts[person] += 1
+            company[person] |= frame.curves.keys()
+    ids: set[str] = set()
+    for person, _ in counts.most_common():
+        if not company[person] & ids:
+            ids.add(person)
+    return ids
 
 
 def _timecode(time: float) -> str:
     """Hours, minutes, seconds, and frames with their fraction."""
-    seconds, thousandths = divmod(
-        round(max(time, 0) * _TIMECODE_RATE * 1000), _TIMECODE_RATE * 1000
-    )
-    return (
-        f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{thousandths / 1000:06.3f}"
-    )
+    seconds, frames = divmod(round(max(time, 0) * _TIMECODE_RATE, 3), _TIMECODE_RATE)
+    minutes, seconds = divmod(int(seconds), 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}:{frames:06.3f}"

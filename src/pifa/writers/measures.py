@@ -47,7 +47,8 @@ class Measures(NamedTuple):
         """As `Face.to_dict` has them."""
         gaze = transform = None
         if self.gaze_angles is not None:
-            gaze = {"direction": self.gaze_direction, **_named(("yaw", "pitch"), self.gaze_angles)}
+            yaw, pitch = self.gaze_angles.tolist()
+            gaze = {"direction": self.gaze_direction, "yaw": yaw, "pitch": pitch}
         if self.translation is not None:
             transform = face.transform.round(UNIT_DECIMALS)
             transform[:3, 3] = self.translation
@@ -56,15 +57,13 @@ class Measures(NamedTuple):
             "gaze": gaze,
             "transform": transform,
             "head_box": self.head_box,
-            "camera": None if self.camera is None else _named(_CAMERA_FIELDS, self.camera),
-            "blendshapes": None
-            if self.blendshapes is None
-            else _named(BLENDSHAPES, self.blendshapes),
+            "camera": _named(_CAMERA_FIELDS, self.camera),
+            "blendshapes": _named(BLENDSHAPES, self.blendshapes),
         }
 
 
-def _named(names: tuple[str, ...], values: Floats) -> dict[str, float]:
-    return dict(zip(names, values.tolist(), strict=True))
+def _named(names: tuple[str, ...], values: Floats | None) -> dict[str, float] | None:
+    return None if values is None else dict(zip(names, values.tolist(), strict=True))
 
 
 class _Group(NamedTuple):

@@ -58,6 +58,8 @@ class FaceFile(NamedTuple):
 class PerFace(CsvFormat):
     """`a.jpg` gives `a`, then `a_2` and so on. A video's frames go in a folder of its name."""
 
+    kind: ClassVar[str] = "crops"
+    """What its files are. A folder holds one kind, and all images count as crops."""
     added_columns: ClassVar[tuple[str, ...]] = ()
     files_stand_alone: ClassVar[bool]
     """Whether a file is of use without its row in the index, and so outlasts the index."""
@@ -120,6 +122,7 @@ class Pts(PerFace):
     """iBUG's format: 1-based, with the jaw on the outline."""
 
     name = "pts"
+    kind = "labels"
     files_stand_alone = True
 
     @property
@@ -134,6 +137,7 @@ class Pts(PerFace):
 class Meshes(PerFace):
     """Each face's mesh, textured from its picture."""
 
+    kind = "meshes"
     files_stand_alone = False
 
     @property

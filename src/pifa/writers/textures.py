@@ -33,6 +33,7 @@ def texture_of(face: Face, picture: Picture) -> Image.Image:
     crop = sample(picture.pixels, picture.bgr, window, side)[0]
     normals = vertex_normals(skin, CLOSED_TRIANGLES)
     inset = _INSET * face.pixels_per_mm * normals[:, :2] * (1 - np.abs(normals[:, 2:])) ** 2
+    # The sampler repeats a texture, so a place exactly on its far edge would be on the near one.
     in_crop = into_windows((skin[:, :2] - inset)[None], window)[0].clip(-0.499, 0.499) + 0.5
     colours = _unwrapped(in_crop, np.dstack([crop, np.full((side, side), _OPAQUE, np.uint8)]))
 
