@@ -16,8 +16,8 @@ from pifa.evaluation.metrics import point_errors
 from pifa.geometry.windows import tight_boxes
 from pifa.readers.images import read_image
 from recipes.data.datasets import FAIRFACE_BOX
+from recipes.labels.landmarker import Landmarker
 from recipes.labels.london_edges import ON_EDGES, Portrait, portraits
-from recipes.labels.mediapipe_teacher import find_meshes
 from recipes.models.open_track import OpenTrack
 from recipes.models.research_track import ResearchTrack
 from recipes.models.track import Track
@@ -60,9 +60,9 @@ def london(track: OpenTrack, aligners: dict[str, pifa.Aligner]) -> None:
         for name, aligner in aligners.items()
     }
     if track.mediapipe:
-        meshes = find_meshes(images, track.mediapipe, track.source("mediapipe"))
+        meshes = Landmarker(track.mediapipe, track.photos)(images).meshes
         to_68 = np.load(track.source("to_68"))
-        found["FaceLandmarker"] = [*to_68 @ meshes.vertices[:, : to_68.shape[1], :2]]
+        found["FaceLandmarker"] = [*to_68 @ meshes[:, : to_68.shape[1], :2]]
     for name, points in found.items():
         errors = edge_errors(photos, points)
         print(f"{name}: lids and lips {errors.mean():.2f} mm; {by_group(errors, tones)}")

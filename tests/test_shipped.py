@@ -9,7 +9,8 @@ import pytest
 from PIL import Image, ImageFilter
 
 import pifa
-from recipes.data.blinks import EYES, lower_lid
+from recipes.data.blinks import lower_lid
+from recipes.data.eyes import EYES
 
 CHANGES = {
     "dark": lambda image: image.point(lambda value: value // 8),

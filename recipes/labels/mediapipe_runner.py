@@ -1,10 +1,8 @@
-"""Run MediaPipe. It needs NumPy 1, so this file is run by another Python.
+"""Run MediaPipe Face Mesh. It needs NumPy 1, so this file is run by another Python.
 
-- `landmarker TASK FRAMES.npy ANSWERS.npz` gives FaceLandmarker's `vertices` and `blendshapes`.
-- `stills` or `video`, with `FRAMES.npy POINTS.npy`, gives Face Mesh's (468,2) points.
-- `photos FILE...` only runs Face Mesh.
-
-The last three print the mean seconds for a frame, for the benchmarks.
+With `stills` or `video`, and two .npy files, it reads RGB frames from the first and writes their
+(468,2) points to the second. With `photos FILE...` it only times them, for the benchmarks. It
+prints the mean seconds for a frame.
 """
 
 import sys
@@ -12,30 +10,10 @@ import time
 
 import numpy as np
 
-_VERTICES, _WITH_IRISES, _BLENDSHAPES = 468, 478, 51
+_VERTICES = 468
 
 
-def landmarker(task: str, frames_file: str, answers_file: str) -> None:
-    import mediapipe
-    from mediapipe.tasks.python import BaseOptions, vision
-
-    frames = np.load(frames_file)
-    vertices = np.full((len(frames), _WITH_IRISES, 3), np.nan)
-    blendshapes = np.full((len(frames), _BLENDSHAPES), np.nan)
-    options = vision.FaceLandmarkerOptions(BaseOptions(task), output_face_blendshapes=True)
-    with vision.FaceLandmarker.create_from_options(options) as model:
-        for i, frame in enumerate(frames):
-            found = model.detect(mediapipe.Image(mediapipe.ImageFormat.SRGB, frame))
-            if found.face_landmarks:
-                vertices[i] = [(point.x, point.y, point.z) for point in found.face_landmarks[0]]
-                _neutral, *others = found.face_blendshapes[0]
-                blendshapes[i] = [shape.score for shape in others]
-    _, height, width, _ = frames.shape
-    vertices = vertices * (width, height, width) - (0.5, 0.5, 0)
-    np.savez(answers_file, vertices=vertices, blendshapes=blendshapes)
-
-
-def face_mesh(kind: str, *paths: str) -> None:
+def main(kind: str, *paths: str) -> None:
     import cv2
     import mediapipe
 
@@ -61,8 +39,4 @@ def face_mesh(kind: str, *paths: str) -> None:
 
 
 if __name__ == "__main__":
-    kind, *paths = sys.argv[1:]
-    if kind == "landmarker":
-        landmarker(*paths)
-    else:
-        face_mesh(kind, *paths)
+    main(*sys.argv[1:])

@@ -17,9 +17,11 @@ from pifa.training.data.faces import Faces
 from recipes.data.backdrops import clutter, photo_tiles
 from recipes.data.blinks import blinking
 from recipes.data.datasets import fairface_paths, read_fairface
+from recipes.data.glances import glancing
 from recipes.data.rendering import Studio
 from recipes.data.scenes import Scene, reduced, with_hard_faces
 from recipes.data.whole_head import whole_head
+from recipes.labels.landmarker import Landmarker
 from recipes.labels.mediapipe_teacher import find_meshes, taught_faces
 from recipes.labels.teacher_labels import Labeller
 from recipes.labels.visibility import with_real_covers, with_turned_by_rule
@@ -29,7 +31,7 @@ from recipes.training.stages import stage
 from recipes.training.teacher import Teacher
 from recipes.training.teacher_training import new_teacher, train_teacher
 
-LABELLED_PHOTOS, BLINKS = 19_000, 4_000  # of FairFace's
+LABELLED_PHOTOS, BLINKS, GLANCES = 19_000, 4_000, 5_000  # of FairFace's
 RENDERED_FACES, VIEWS, CLUTTER = 4_000, 5, 200
 # Degrees. Which pitch is level is a convention, and with this one both tracks have the same.
 NEUTRAL_PITCH = 2.0
@@ -79,7 +81,7 @@ class OpenTrack(Track):
     def taught(self) -> Faces:
         paths = fairface_paths(self.source("fairface"))
         images = [*map(read_fairface, paths[: math.ceil(len(paths) * min(self.effort, 1))])]
-        meshes = find_meshes(images, self.mediapipe, self.source("mediapipe"))
+        meshes = find_meshes(images, Landmarker(self.mediapipe, self.photos))
         return taught_faces(images, meshes, np.load(self.source("to_68")), self.shape_model)
 
     @stage
@@ -137,6 +139,7 @@ class OpenTrack(Track):
         shares = [
             (real, 0.55),
             (blinking(real, BLINKS, np.random.default_rng(0)), 0.085),
+            (glancing(real, GLANCES, np.random.default_rng(0)), 0.11),
             (self.corrected(self.london), 0.035),
             (self.true_portraits, 0.015),
             (self.corrected(self.rendered), 0.34),

@@ -15,6 +15,7 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.guessing import guess
 from recipes.data.blinks import blinking
 from recipes.data.datasets import fairface_paths, read_zipped
+from recipes.data.glances import glancing
 from recipes.data.scenes import HELD_OUT_FOLDER, Scene, reduced
 from recipes.data.wider import wider_photos
 from recipes.labels.crowds import crowd_scenes
@@ -35,7 +36,7 @@ SCENE_SETS = [("imagen", "*.jpg", 1), ("things", "*/*.jpg", 6), ("web", "*.jpg",
 ANIMALS = "n01", "n020", "n021", "n022", "n023", "n024", "n025", "n026"  # WordNet's ranges
 SMALLEST_LABELLED = 34  # pixels
 FAIRFACE_PHOTOS, LABELLED_PHOTOS = 20_000, 4_500  # that are looked through, and chosen
-WILD_FACES, EXPRESSIONS, BLINKS = 3_000, 1_500, 4_000
+WILD_FACES, EXPRESSIONS, BLINKS, GLANCES = 3_000, 1_500, 4_000, 5_000
 TEACHERS_SAY = 0.55  # its share in the labels of the faces that people have marked too
 PROFILE_YAW = 45  # degrees, from which real faces with a sure pose are scarce
 EXPRESSION_BOX = 0.0, 14.0, 100.0, 110.0  # where RAF-DB's crops have their face
@@ -124,11 +125,13 @@ class ResearchTrack(Track):
     def shares(self) -> list[tuple[Faces, float]]:
         marked = self.corrected(mixed(self.fitted.training, self.second_opinions, TEACHERS_SAY))
         fairface, rng = self.corrected(self.fairface), np.random.default_rng(0)
+        real = Faces.concatenate([marked, fairface])
         shares = [
             (marked, 0.54),
             (fairface, 0.12),
             (self.corrected(self.wild), 0.15),
-            (blinking(Faces.concatenate([marked, fairface]), BLINKS, rng), 0.08),
+            (blinking(real, BLINKS, rng), 0.08),
+            (glancing(real, GLANCES, rng), 0.1),
             (self.corrected(self.london), 0.03),
             (self.true_portraits, 0.015),
             (self.profiles, 0.09),

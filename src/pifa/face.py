@@ -105,7 +105,8 @@ class Face:
         self_occluded: (N,): whether the head itself hides each of `points`.
         box: (4,): x0, y0, x1, y1 round `points`.
         pose: The head's rotation.
-        score: From 0 to 1: the confidence that this is a face, and that it is well aligned.
+        score: From 0 to 1. After a search, it is the chance that this is a face. From a given box,
+            it is the confidence that there is one, and that it is well aligned.
         scheme: What the landmarks are called, and how they relate.
         id: In a video, the number of the person's track. Otherwise None.
         built_in: With a model in your own scheme, the same face in the built-in 68 points.

@@ -13,7 +13,8 @@ from pifa.readers.meshes import read_mesh
 from pifa.scans.render import render
 from pifa.sightings import from_candidates
 from pifa.tracking.tracks import Tracks
-from recipes.data.blinks import EYES, lower_lid
+from recipes.data.blinks import lower_lid
+from recipes.data.eyes import EYES
 
 
 @pytest.fixture(scope="module")

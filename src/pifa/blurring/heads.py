@@ -25,16 +25,10 @@ def every_find(aligner: Aligner, picture: Picture) -> list[Sighting]:
 def head_boxes(faces: Iterable[Face], pixels: Pixels, margin: float) -> Floats:
     """(n,4) boxes round the whole heads, with a margin."""
     height, width, _ = pixels.shape
-    corners = np.reshape([_head_box(face) for face in faces], (-1, 2, 2)) + 0.5  # from the edge
+    corners = np.reshape([face.head_box for face in faces], (-1, 2, 2)) + 0.5  # from the edge
     margins = margin * (corners - corners[:, ::-1])
     boxes: Floats = ((corners + margins) / (width, height)).reshape(-1, 4)
     return boxes
-
-
-def _head_box(face: Face) -> Floats:
-    """Round a ball that lies above and behind the landmarks."""
-    middle = face.points.mean(axis=0) + face.pixels_per_mm * (face.pose.rotation @ (0, -40, 60))[:2]
-    return np.concatenate([middle - 110 * face.pixels_per_mm, middle + 110 * face.pixels_per_mm])
 
 
 class Heads:

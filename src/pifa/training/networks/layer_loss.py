@@ -25,7 +25,7 @@ _SCORE_WEIGHT = 0.02
 _GAP_WEIGHT = 0.8
 _MOVE_WEIGHT = 0.08  # keeps the moves small, so that the shape model explains what it can
 _TURNED_WEIGHT, _COVERED_WEIGHT, _BLENDSHAPE_WEIGHT = 0.04, 0.05, 0.2
-_IRIS_WEIGHT = 0.12  # each of the two then counts as much as four landmarks
+_IRIS_WEIGHT = 0.15  # each of the two then counts as much as five landmarks
 _DEPTH_WEIGHT = 0.4  # 2D labels tell depth less surely than position
 _PRESUMPTION_WEIGHT, _SUSPECTED_FROM = 0.1, -0.5  # the second is in log odds
 
