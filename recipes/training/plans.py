@@ -27,8 +27,8 @@ SCHEDULES = {
     "first_teacher": Schedule(5_000, batch=256, rate=0.0003),
     "self_taught_teacher": Schedule(3_000, batch=256, rate=0.00015),
     "research_teacher": Schedule(10_500, batch=256, rate=0.0003),
-    "coarse": Schedule(3_000, batch=192, rate=0.0012, weight_decay=0.04),
+    "coarse": Schedule(2_500, batch=192, rate=0.0012, weight_decay=0.04),
     "fine": Schedule(15_000, batch=160, rate=0.0014, weight_decay=0.04),
-    "close_up": Schedule(4_500, batch=64, rate=0.002, weight_decay=0.03),
+    "close_up": Schedule(3_800, batch=64, rate=0.002, weight_decay=0.03),
     "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),
 }
