@@ -33,7 +33,9 @@ def turned(bust, tmp_path_factory):
 
 def test_a_stump_tests_the_difference_of_two_rectangles(rng):
     grey = rng.integers(90, 166, (40, 40), np.uint8)
-    planes = planes_of(*Picture.of(np.dstack([grey] * 3)), np.array([19.5, 19.5, 40, 0]), 40, False)
+    planes = planes_of(
+        Picture.of(np.dstack([grey] * 3)).pixels, False, np.array([19.5, 19.5, 40, 0]), 40, False
+    )
     means = np.lib.stride_tricks.sliding_window_view(grey, (4, 4)).mean(axis=(2, 3))
     assert np.corrcoef(means.ravel(), planes[6, 2:39, 2:39].ravel())[0, 1] > 0.99
 

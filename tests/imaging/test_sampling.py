@@ -10,7 +10,7 @@ from pifa.imaging.sampling import sample
 
 def crop(image, x, y, side, size, roll=0.0):
     windows = make_windows(np.array([[x, y]], float), np.array([side]), roll)
-    return sample(*Picture.of(image), windows, size)[0], windows
+    return sample(Picture.of(image).pixels, False, windows, size)[0], windows
 
 
 def spot(x, y, radius, size):
@@ -49,7 +49,7 @@ def test_no_window_reads_outside_the_image(value):
     memory = np.full((30, 10, 3), 255, np.uint8)
     memory[10:20] = 7
     windows = np.where(np.eye(4), value, 9.0)
-    assert (sample(*Picture.of(memory[10:20]), windows, 8) == 7).all()
+    assert (sample(Picture.of(memory[10:20]).pixels, False, windows, 8) == 7).all()
 
 
 def test_standardize_undoes_exposure(portrait):
