@@ -106,7 +106,7 @@ def row(name: str, search: Search, timed: Search, photos: list[WiderPhoto]) -> F
     false_so_far = 100 * finds.is_false[order].cumsum() / len(photos)
     recalls = [finds.is_counted[order][false_so_far <= most].sum() / faces for most in FALSE_IN_100]
     cells = [name, *(f"{recall:.1%}" for recall in recalls), shown(np.mean(seconds))]
-    if name in MODELS:
+    if search is not timed:
         usual = finds.scores >= USUAL_SCORE
         false = 100 * finds.is_false[usual].sum() / len(photos)
         cells.append(f"{finds.is_counted[usual].sum() / faces:.1%} with {false:.1f}")

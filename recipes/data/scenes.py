@@ -26,7 +26,7 @@ _JPEG_QUALITY = 95
 _ON_FACE_WITHIN, _MIN_RATIO, _MAX_RATIO = 0.6, 0.45, 3
 # The back of a head needs a face of so many pixels, with so many of its sides above its centre.
 _SMALLEST_HEAD, _ROOM_FOR_HAIR = 60, 1.1
-_HARD_FACES, _HARD_SIDES, _HARD_ROLL = 1.5, (16, 44), 15  # a mean number, pixels and degrees
+_HARD_FACES, _HARD_SIDES, _HARD_ROLL = 0.5, (16, 44), 15  # a mean number, pixels and degrees
 _HARD_BLURS, _HARD_LIGHTS = (1, 2.5), (0.3, 1)
 _TILE = 96  # pixels at most
 

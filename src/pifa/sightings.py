@@ -1,5 +1,6 @@
 """Run a model's method on a picture, and keep each face with the alignment that it came from."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,7 +24,10 @@ _REFUSED, _SURELY_TURNED = 0.5, 0.9  # an aligner's scores
 _ALIGNED = 0.25  # below this score, an aligner's points are further off than the detector's box
 _GIVEN_UP = 0.02  # the score that counts for a candidate that the aligner gave up
 _UNSEEN = 2.0  # the log odds that a point of a face that could not be aligned is covered
-_QUARTER_TURNS = np.array([(0.0, 1.0), (-1.0, 0.0), (0.0, -1.0)])  # as the detector's hints
+_OTHER_TURNS = np.array([90.0, 180.0, 270.0])
+# A likely candidate whose roll the detector is unsure of is tried at the other turns too. The second
+# is the length of the hint.
+_WORTH_TURNING, _SURE_ROLL = 0.3, 0.75
 
 
 @dataclass(eq=False, slots=True)
@@ -58,10 +62,13 @@ def from_boxes(model: Model, picture: Picture, boxes: Floats) -> list[Sighting]:
     return sightings
 
 
-def _turned_sighting(model: Model, picture: Picture, box: Floats) -> Sighting | None:
-    """The face in the box, if there surely is one that lies sideways or upside down."""
-    count = len(_QUARTER_TURNS)
-    candidates = Candidates(np.tile(box, (count, 1)), np.ones(count), {"roll": _QUARTER_TURNS})
+def _turned_sighting(
+    model: Model, picture: Picture, box: Floats, tried: float = 0.0
+) -> Sighting | None:
+    """The face in the box, if there surely is one at another roll than the `tried` degrees."""
+    count, rolls = len(_OTHER_TURNS), np.radians(tried + _OTHER_TURNS)
+    hints = {"roll": np.column_stack([np.cos(rolls), np.sin(rolls)])}
+    candidates = Candidates(np.tile(box, (count, 1)), np.ones(count), hints)
     alignment, _ = model.core.align_candidates(picture, candidates)
     sure = [s for s in _sightings(model, picture, alignment) if s.face.score > _SURELY_TURNED]
     return max(sure, key=lambda sighting: sighting.face.score, default=None)
@@ -95,9 +102,22 @@ def examined(
         aligned = dict(zip(kept, _sightings(model, picture, alignment), strict=True))
         for i in range(first, first + len(batch)):
             sighting, room = aligned.get(i - first), picture.area / sides[i] ** 2
-            quality = max(sighting.face.score if sighting else 0, _GIVEN_UP)
+            if scores[i] > _WORTH_TURNING and _quality(sighting) < _SURELY_TURNED:
+                sighting = _at_another_roll(model, picture, candidates[i : i + 1]) or sighting
+            quality = _quality(sighting)
             evidence = Evidence.of(scores[i], quality, company[i], room)
             yield evidence, sighting if quality >= _ALIGNED else None
+
+
+def _quality(sighting: Sighting | None) -> float:
+    return max(sighting.face.score, _GIVEN_UP) if sighting else _GIVEN_UP
+
+
+def _at_another_roll(model: Model, picture: Picture, candidate: Candidates) -> Sighting | None:
+    hint, rolls = candidate.hints.get("roll"), candidate.rolls
+    if hint is None or math.hypot(*hint[0]) > _SURE_ROLL:
+        return None
+    return _turned_sighting(model, picture, candidate.boxes[0], 0.0 if rolls is None else rolls[0])
 
 
 def _unaligned(model: Model, picture: Picture, candidate: Candidates) -> Sighting:
