@@ -138,11 +138,11 @@ class OpenTrack(Track):
         real = self.corrected(with_real_covers(self.fairface))
         shares = [
             (real, 0.55),
-            (blinking(real, BLINKS, np.random.default_rng(0)), 0.085),
-            (glancing(real, GLANCES, np.random.default_rng(0)), 0.11),
+            (blinking(real, BLINKS, np.random.default_rng(0)), 0.2),
+            (glancing(real, GLANCES, np.random.default_rng(0)), 0.2),
             (self.corrected(self.london), 0.035),
             (self.true_portraits, 0.015),
-            (self.corrected(self.rendered), 0.34),
+            (self.corrected(self.rendered), 0.42),
         ]
         model = self.shape_model
         return [

@@ -127,14 +127,14 @@ class ResearchTrack(Track):
         fairface, rng = self.corrected(self.fairface), np.random.default_rng(0)
         real = Faces.concatenate([marked, fairface])
         shares = [
-            (marked, 0.54),
+            (marked, 0.6),
             (fairface, 0.12),
             (self.corrected(self.wild), 0.15),
-            (blinking(real, BLINKS, rng), 0.08),
-            (glancing(real, GLANCES, rng), 0.1),
+            (blinking(real, BLINKS, rng), 0.17),
+            (glancing(real, GLANCES, rng), 0.17),
             (self.corrected(self.london), 0.03),
             (self.true_portraits, 0.015),
-            (self.profiles, 0.09),
+            (self.profiles, 0.1),
         ]
         return [(without_beards(faces), share) for faces, share in shares]
 

@@ -25,8 +25,8 @@ _ALIGNED = 0.25  # below this score, an aligner's points are further off than th
 _GIVEN_UP = 0.02  # the score that counts for a candidate that the aligner gave up
 _UNSEEN = 2.0  # the log odds that a point of a face that could not be aligned is covered
 _OTHER_TURNS = np.array([90.0, 180.0, 270.0])
-# A likely candidate whose roll the detector is unsure of is tried at the other turns too. The second
-# is the length of the hint.
+# A likely candidate is tried at the other turns too if the detector is unsure of its roll. These
+# are its score and the length of its hint.
 _WORTH_TURNING, _SURE_ROLL = 0.3, 0.75
 
 

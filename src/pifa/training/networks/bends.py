@@ -14,11 +14,11 @@ from pifa.training.networks.dice import Dice
 from pifa.training.networks.face_table import Labels
 from pifa.training.networks.windows import pixel_centres, pixel_grid
 
-_CHANCE, _PULLS = 0.35, 3  # of a face to be bent, and at how many places
+_CHANCE, _PULLS = 0.45, 3  # of a face to be bent, and at how many places
 # Where a pull may be centred. A point that is named again is drawn more often.
 _MOUTH_CORNERS, _BROWS, _OTHERS = (48, 54), (19, 24), (17, 21, 22, 26, 31, 35, 30, 37, 44)
 _LIPS, _JAW = (50, 52, 56, 58), (3, 6, 8, 10, 13)
-_ANCHORS = 4 * _MOUTH_CORNERS + 3 * _BROWS + _OTHERS + _LIPS + _JAW
+_ANCHORS = 4 * _MOUTH_CORNERS + 4 * _BROWS + _OTHERS + _LIPS + _JAW
 _WIDTHS = 0.045, 0.1  # a pull's standard deviation, in window sides
 _STRENGTH, _MAX_STRENGTH = 0.4, 0.7  # in its widths. A stronger pull would fold the image
 _DIRECTIONS = 0.6, 1.0  # faces move more up and down than sideways
