@@ -8,7 +8,7 @@ from pifa.training.networks.loop import Schedule
 
 COARSE = cascade.COARSE._replace(
     convs=(STEM, Conv(64, stride=2), Conv(64), Conv(96, stride=2), Conv(160, padding=0)),
-    harshness=1.0,
+    harshness=0.7,
 )
 FINE = cascade.FINE._replace(
     view=View(size=80, zoom=1.2, shift=0.022, scale=0.04, roll=4.2),
@@ -27,7 +27,7 @@ SCHEDULES = {
     "first_teacher": Schedule(5_000, batch=256, rate=0.0003),
     "self_taught_teacher": Schedule(3_000, batch=256, rate=0.00015),
     "research_teacher": Schedule(10_500, batch=256, rate=0.0003),
-    "coarse": Schedule(2_500, batch=192, rate=0.0012, weight_decay=0.04),
+    "coarse": Schedule(6_500, batch=192, rate=0.0012, weight_decay=0.04),
     "fine": Schedule(17_200, batch=160, rate=0.0014, weight_decay=0.04),
     "close_up": Schedule(3_800, batch=64, rate=0.002, weight_decay=0.03),
     "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),

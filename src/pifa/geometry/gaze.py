@@ -26,7 +26,7 @@ class Eyeball(NamedTuple):
     radius: float
 
 
-EYEBALL = Eyeball(down=-2.4, back=7.3, radius=10.5)
+EYEBALL = Eyeball(down=-2.4, back=6.5, radius=10.5)
 """`recipes.mesh.eyeballs` measures the centre. The radius is an adult's, up to the pupil."""
 
 # In millimetres.
