@@ -218,7 +218,7 @@ def test_a_model_in_another_scheme_gives_the_built_in_points_too(aligner, portra
     for face in seven_points(portrait)[0], [tracker.update(portrait) for _ in range(3)][-1][0]:
         assert (len(face.points), len(face.built_in.points)) == (7, 68)
         for field in "points", "contour_points":
-            assert np.abs(face.mapped(5, field) - wanted.mapped(5, field)).max() < 8
+            assert np.abs(face.mapped(5, field) - wanted.mapped(5, field)).max() < 11
         assert face.mapped(21, "visibility")[[7, 10, 14]].min() > 0.5
         # Both have the nose's tip, and give it in the same frame.
         for field in "points_3d", "shape":

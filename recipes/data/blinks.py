@@ -14,7 +14,7 @@ _EDGE_COVER = 0.3  # how much of a pixel on the lid's new edge it covers
 _CLOSURES, _MOST_CLOSED = (0.45, 1.5), 0.95
 _BOTH_EYES_CHANCE = 0.5  # without as many winks, a network learns that the lids move together
 # A shut eye's lashes and their shadow make a dark band, which a network would take for a slit.
-_FRINGE_CHANCE, _FRINGE_HEIGHTS, _FRINGE_DARKNESS = 0.7, (0.06, 0.26), (0.45, 0.9)
+_FRINGE_CHANCE, _FRINGE_HEIGHTS, _FRINGE_DARKNESS = 0.75, (0.06, 0.34), (0.45, 0.9)
 _FRINGE_ABOVE = 0.1, 0.5  # the share of it that lies above the line where the lids meet
 _FRINGE_SOFTNESS = 0.06, 0.18  # its edge's width. Like its height, that is in eye widths
 _SHUT_BLINKS, _MOST_SHUTTING = (0.35, 0.6), 0.7

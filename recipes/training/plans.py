@@ -29,6 +29,6 @@ SCHEDULES = {
     "research_teacher": Schedule(10_500, batch=256, rate=0.0003),
     "coarse": Schedule(6_500, batch=192, rate=0.0012, weight_decay=0.04),
     "fine": Schedule(17_200, batch=160, rate=0.0014, weight_decay=0.04),
-    "close_up": Schedule(3_800, batch=64, rate=0.002, weight_decay=0.03),
+    "close_up": Schedule(6_000, batch=64, rate=0.002, weight_decay=0.03),
     "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),
 }
