@@ -239,3 +239,11 @@ def test_an_aligner_shares_a_model_that_it_is_given(aligner, portrait):
     parts = *threaded.model.cascade.regressors, threaded.model.detector
     assert [part.network.threads for part in parts] == [2, 2, 2]
     np.testing.assert_array_equal(threaded(portrait)[0].points, aligner(portrait)[0].points)
+
+
+@pytest.mark.parametrize("min_face", [15, 20, 40, 100])
+def test_a_jpeg_gives_exactly_the_faces_of_its_array(aligner, portrait, portrait_path, min_face):
+    searcher = pifa.Aligner(aligner.model, min_face=min_face)
+    from_file, from_array = searcher(portrait_path), searcher(portrait)
+    assert from_file
+    np.testing.assert_equal([f.to_dict() for f in from_file], [f.to_dict() for f in from_array])

@@ -35,6 +35,28 @@ def test_every_kind_of_source_gives_the_same_pixels(portrait, portrait_path):
             np.testing.assert_array_equal(read_image(source).rgb, portrait)
 
 
+@pytest.mark.parametrize("orientation", STORED)
+def test_a_jpeg_is_decoded_in_place_to_pillows_pixels(portrait, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    data = encoded(Image.fromarray(portrait), "JPEG", exif=exif)
+    picture = read_image(data)
+    assert picture.is_padded
+    np.testing.assert_array_equal(
+        picture.rgb, ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    )
+
+
+def test_padded_pixels_are_not_copied_nor_read_past_their_end(portrait):
+    rgba = np.dstack([portrait, np.full(portrait.shape[:2], 255, np.uint8)])
+    for view in rgba, rgba[..., :3], rgba[50:, :, 2::-1]:
+        picture = read_image(view)
+        assert np.shares_memory(picture.pixels, rgba)
+        np.testing.assert_array_equal(picture.rgb, view[..., :3])
+        np.testing.assert_array_equal(picture.to_pil(), view[..., :3])
+    assert not np.shares_memory(read_image(rgba[..., 1:]).pixels, rgba)
+
+
 @pytest.mark.parametrize("band", [2**18, 2000])
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "AVIF"])
 @pytest.mark.parametrize("orientation", STORED)

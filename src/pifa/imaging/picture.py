@@ -1,8 +1,13 @@
 """The one form that pixels take inside the package."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from pifa.arrays import Pixels
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 # Within these, a byte's offset fits the sampler's 32-bit integers, and a coordinate keeps a
 # sixteenth of a pixel in its 32-bit floats.
@@ -12,7 +17,10 @@ FILM_DIAGONAL = 43.267
 
 
 class Picture(NamedTuple):
-    """Contiguous (H,W,3) uint8 pixels. Blue may come first: a flag is cheaper than a copy."""
+    """Contiguous (H,W,3 or 4) uint8 pixels, which were not copied if that could be helped.
+
+    So blue may come first, and a fourth byte may pad each pixel, as it does in Pillow.
+    """
 
     pixels: Pixels
     bgr: bool
@@ -29,8 +37,27 @@ class Picture(NamedTuple):
     @property
     def area(self) -> int:
         """The number of pixels."""
-        return self.pixels.size // 3
+        return self.pixels.size // self.pixels.shape[2]
+
+    @property
+    def is_padded(self) -> bool:
+        return self.pixels.shape[2] > 3
 
     @property
     def rgb(self) -> Pixels:
-        return self.pixels[..., ::-1] if self.bgr else self.pixels
+        """(H,W,3). It is a copy if the pixels are padded."""
+        pixels, (height, width, _) = self.pixels, self.pixels.shape
+        if self.is_padded:
+            from PIL import Image
+
+            # NumPy would copy three bytes at a time, which takes several times as long.
+            image = Image.frombuffer("RGBX", (width, height), pixels, "raw", "RGBX", 0, 1)
+            pixels = np.frombuffer(image.tobytes("raw", "RGB"), np.uint8).reshape(height, width, 3)
+        return pixels[..., ::-1] if self.bgr else pixels
+
+    def to_pil(self) -> "Image.Image":
+        """A copy in RGB."""
+        from PIL import Image
+
+        layout = ("BGR" if self.bgr else "RGB") + "X" * self.is_padded
+        return Image.frombytes("RGB", self.pixels.shape[1::-1], self.pixels.data, "raw", layout)

@@ -17,7 +17,7 @@ def octaves(picture: Picture, scale: float, until: int) -> Iterator[tuple[Pixels
         picture = Picture.of(halve(picture.pixels, picture.bgr))
         reached /= 2
     level = picture.pixels
-    if level.size and (reached != scale or picture.bgr):
+    if level.size and (reached != scale or picture.bgr or picture.is_padded):
         level = _resize(picture, scale / reached)
     while level.size:
         yield (level := Picture.of(level).pixels), scale
@@ -34,30 +34,32 @@ def _resize(picture: Picture, factor: float) -> Pixels:
         return np.empty((0, 0, 3), np.uint8)
     # Take only as much of the image as whole pixels cover, so that the factor is exact.
     right, bottom = np.minimum((width / factor, height / factor), picture.pixels.shape[1::-1])
-    image = Image.fromarray(picture.pixels)
+    image = picture.to_pil()
     resized = image.resize((width, height), Image.Resampling.HAMMING, (0, 0, right, bottom))
-    return np.ascontiguousarray(Picture(np.asarray(resized), picture.bgr).rgb)
+    return np.asarray(resized)
 
 
 @long_kernel
 def halve(pixels: Pixels, bgr: bool) -> Pixels:
     """RGB means of 2x2 blocks. An odd last row or column is dropped."""
-    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
-    rows = pixels.reshape(pixels.shape[0], 3 * pixels.shape[1])
+    height, width, depth = pixels.shape[0] // 2, pixels.shape[1] // 2, pixels.shape[2]
+    rows = pixels.reshape(pixels.shape[0], depth * pixels.shape[1])
     half = np.empty((height, width, 3), np.uint8)
     flat, index = half.reshape(-1), np.uint64
-    means = np.empty(6 * width, np.uint8)
+    means = np.empty(2 * depth * width, np.uint8)
     red, blue = index(2 if bgr else 0), index(0 if bgr else 2)
     for row in range(height):
         # Taking the mean at every byte, though half are dropped, lets the compiler vectorise.
         top, bottom = rows[2 * row], rows[2 * row + 1]
-        for at in range(6 * width - 3):
-            here, beside = index(at), index(at + 3)
+        for at in range(2 * depth * width - depth):
+            here, beside = index(at), index(at + depth)
             means[here] = (
                 2 + np.int16(top[here]) + top[beside] + bottom[here] + bottom[beside]
             ) >> 2
         for column in range(width):
-            source, target = index(6 * column), index(3 * (row * width + column))
+            # Spelling out both steps lets the compiler make a faster loop for each.
+            source = index(8 * column if depth == 4 else 6 * column)
+            target = index(3 * (row * width + column))
             flat[target] = means[source + red]
             flat[target + index(1)] = means[source + index(1)]
             flat[target + index(2)] = means[source + blue]

@@ -27,7 +27,7 @@ single, word, index = np.float32, np.uint32, np.uint64
 
 @long_kernel
 def sample(pixels: Pixels, bgr: bool, windows: Floats, size: int) -> Pixels:
-    """(n,size,size,3) crops of (H,W,3) pixels. Beyond the image, its edge repeats."""
+    """(n,size,size,3) crops of a `Picture`'s pixels. Beyond the image, its edge repeats."""
     crops = np.empty((len(windows), size, size, 3), np.uint8)
     for i in range(len(windows)):
         a, b = windows[i, 2] / size, windows[i, 3] / size
@@ -42,7 +42,7 @@ def _sample_one(
     pixels: Pixels, bgr: bool, x: float, y: float, a: float, b: float, crop: Pixels
 ) -> None:
     """Pixel (0, 0) of the crop lies at (x, y), and its rows run along (a, b)."""
-    (height, width), size, step = pixels.shape[:2], len(crop), math.hypot(a, b)
+    (height, width, depth), size, step = pixels.shape, len(crop), math.hypot(a, b)
     averaging, taps = step >= _AVERAGE_FROM, 4
     while taps < min(step / _TAP_SPACING, _MAX_TAPS):
         taps *= 2
@@ -58,11 +58,11 @@ def _sample_one(
         if averaging:
             for i in range(taps * size):
                 column, line = _clamp(x0 + along[0, i], right), _clamp(y0 + along[1, i], bottom)
-                places[i] = 3 * (np.int32(line) * np.int32(width) + np.int32(column))
+                places[i] = depth * (np.int32(line) * np.int32(width) + np.int32(column))
         else:
             for i in range(size):
                 column, line = _clamp(x0 + along[0, i], right), _clamp(y0 + along[1, i], bottom)
-                _place_corners(column, line, width, i, size, places, weights)
+                _place_corners(column, line, width, depth, i, size, places, weights)
         _fetch(pixels, places)
 
         # Red and blue are summed in one word, sixteen bits each. Each sum starts at half of the
@@ -108,15 +108,22 @@ def _clamp(value: np.float32, last: np.float32) -> np.float32:
 
 @kernel
 def _place_corners(
-    x: np.float32, y: np.float32, width: int, i: int, size: int, places: Integers, weights: Integers
+    x: np.float32,
+    y: np.float32,
+    width: int,
+    depth: int,
+    i: int,
+    size: int,
+    places: Integers,
+    weights: Integers,
 ) -> None:
-    """The four taps of bilinear interpolation."""
-    first = 3 * (np.int32(y) * np.int32(width) + np.int32(x))
+    """The four taps of bilinear interpolation, among pixels of `depth` bytes."""
+    first = depth * (np.int32(y) * np.int32(width) + np.int32(x))
     across = np.int32(x * single(_SUBPIXELS)) & (_SUBPIXELS - 1)
     down = np.int32(y * single(_SUBPIXELS)) & (_SUBPIXELS - 1)
     for tap in range(4):
         at, is_right, is_below = index(tap * size + i), tap % 2, tap // 2
-        places[at] = first + 3 * (is_right + is_below * width)
+        places[at] = first + depth * (is_right + is_below * width)
         x_weight = across if is_right else _SUBPIXELS - across
         weights[at] = x_weight * (down if is_below else _SUBPIXELS - down)
 
@@ -124,7 +131,7 @@ def _place_corners(
 @kernel
 def _fetch(pixels: Pixels, places: Integers) -> None:
     """Replace each byte offset with the pixel there, in a word's low three bytes."""
-    # A word is a byte longer than a pixel, so the last pixel is put together by hand. It also
+    # A word may be a byte longer than a pixel, so the last pixel is put together by hand. It also
     # stands in for any place beyond it: no window can make this read outside the image.
     last = pixels.size - 3
     last_pixel = pixels[-1, -1, 0] + 256 * pixels[-1, -1, 1] + 65536 * pixels[-1, -1, 2]

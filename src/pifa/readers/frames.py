@@ -23,7 +23,7 @@ class MediaFrame(NamedTuple):
     """A still, a page of a document, or a frame."""
 
     pixels: "Pixels"
-    """(height,width,3) bytes in RGB order, upright."""
+    """(height,width,3) bytes in RGB order, upright. A still's may not be contiguous."""
     number: int | None
     """The frame or the page, from 0. A still has none."""
     time: float | None

@@ -76,7 +76,7 @@ class Tracks:
 
     def _begin_frame(self, picture: Picture, time: float) -> None:
         """Notice a cut, and forget those who cannot be in this frame."""
-        appearance, shape = frame_appearance(picture), picture.pixels.shape
+        appearance, shape = frame_appearance(picture), picture.pixels.shape[:2]
         is_new_video = shape != self._frame_shape or time < self._time
         self.is_cut = (
             is_new_video or correlation_distance(appearance, self._appearance) > _CUT_DISTANCE

@@ -41,7 +41,7 @@ def draw(
         show: any of "points", "mesh" and "gaze".
     """
     layers = [_LAYERS[name] for name in ([show] if isinstance(show, str) else show)]
-    drawing = Image.fromarray(read_image(image).rgb)
+    drawing = read_image(image).to_pil()
     pen = ImageDraw.Draw(drawing)
     for face in [faces] if isinstance(faces, Face) else faces:
         # Pillow walks the whole of a line, also far outside the image.

@@ -8,8 +8,8 @@ import numpy as np
 
 from pifa.arrays import Floats, Pixels
 from pifa.face import Face
-from pifa.imaging.picture import Picture
 from pifa.imaging.sampling import sample
+from pifa.readers.images import read_image
 
 _SIZE = 96  # pixels across the face: about as many as a recogniser sees
 _BLUR = 10  # the length of the box filter, in those pixels
@@ -20,7 +20,7 @@ def sharpness_of(rgb: Pixels, face: Face) -> float:
     """From 0 to 1, in the face's box. A small face counts as blurred, as its crop is."""
     x0, y0, x1, y1 = face.box.tolist()
     window = np.array([[(x0 + x1) / 2, (y0 + y1) / 2, max(x1 - x0, y1 - y0), 0.0]])
-    picture = Picture.of(np.ascontiguousarray(rgb))
+    picture = read_image(rgb)
     grey = sample(picture.pixels, picture.bgr, window, _SIZE)[0, ..., _GREEN].astype(np.float32)
     # A movement blurs in one direction only, so the worse of the two counts.
     return min(_share_lost(grey), _share_lost(grey.T))

@@ -93,7 +93,8 @@ def stored_pictures(file: IO[bytes], name: str) -> Iterator[StoredPicture]:
         image = open_image(file, name)
         sequence = sequence_of(image, file)
         if len(sequence.indices) == 1 and not sequence.breaks_off:
-            pixels = read_array(values := decode_file(image, file, name), False, name).rgb
+            picture = read_array(values := decode_file(image, file, name), False, name)
+            pixels = picture.pixels[..., :3]  # `read_image` finds any padding again, with no copy
             still = MediaFrame(pixels, number=None, time=None, share=1.0, lens=lens_of(image))
             yield StoredPicture(still, image, values)
             return

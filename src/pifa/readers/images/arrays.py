@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from pifa.arrays import Pixels
@@ -55,10 +57,26 @@ def read_array(array: NDArray[Any], bgr: bool, name: str) -> Picture:
         return Picture.of(np.ascontiguousarray(colour), bgr)
     if array.dtype != np.uint8:
         _check_values(colour, name)
+    if alpha is not None and _has_even_alpha(array):
+        alpha = None
+    if alpha is None and (padded := _with_padding(colour)) is not None:
+        return Picture.of(padded, bgr)
     pixels = to_bytes(colour, 255 if array.dtype == np.uint8 else white_level(colour))
-    if alpha is not None and not _has_even_alpha(array):
+    if alpha is not None:
         _lay_over_white(pixels, alpha, name)
     return Picture.of(pixels, bgr)
+
+
+def _with_padding(colour: NDArray[Any]) -> Pixels | None:
+    """The (H,W,4) bytes of which these are the first three channels, if they are."""
+    height, width, channels = colour.shape
+    if (colour.dtype, channels, colour.strides) != (np.uint8, 3, (4 * width, 4, 1)):
+        return None
+    # Only the array that it was cut from shows that a byte may be read after the last pixel.
+    whole = colour.base
+    if not isinstance(whole, np.ndarray) or byte_bounds(whole)[1] <= byte_bounds(colour)[1]:
+        return None
+    return as_strided(colour, (height, width, 4))
 
 
 def to_bytes(colour: NDArray[Any], white: float) -> Pixels:

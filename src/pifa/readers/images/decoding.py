@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile
 
+from pifa.arrays import Pixels
 from pifa.errors import ImageError
 from pifa.readers import signatures
 from pifa.readers.images import deep_colour
 from pifa.readers.images.arrays import bands, check_size
-from pifa.readers.images.orientation import Orientation, exif_turn, turn_of
+from pifa.readers.images.orientation import Orientation, exif_turn, turn_of, turned
 
 _OPAQUE = 255
+_JPEG_FORMATS = "JPEG", "MPO"  # the second has further pictures, as many phones add
+_STRIP = 512  # columns that are turned at once: what is read for them stays in the cache
 _WHITE_IS_ZERO = 0  # a value of TIFF's PhotometricInterpretation
 _IN_PLANES = 2  # a value of its PlanarConfiguration
 
@@ -22,12 +25,34 @@ def decode_file(image: ImageFile.ImageFile, file: IO[bytes] | None, name: str) -
     check_size(*image.size, name)
     if image.format == "TIFF" and image.tile and (fault := _tiff_fault(image)):
         raise ImageError(f"{name}: {fault}")
+    if file and image.format in _JPEG_FORMATS and image.mode == "RGB":
+        return _decode_jpeg(image, name)
     is_deep = file is not None and deep_colour.is_deep(image, file)
     stored_turn = exif_turn(image) if is_deep else None  # a TIFF forgets it on loading
     image.load()  # before the EXIF is read, as a TIFF turns itself upright on loading
     if file and is_deep and deep_colour.is_misread(image):
         return deep_colour.decode(image, file, stored_turn, name)
     return decode_image(image, turn_of(image, file), name)
+
+
+def _decode_jpeg(image: ImageFile.ImageFile, name: str) -> NDArray[Any]:
+    """Into an array's memory. Copying it out of Pillow's would take half as long as decoding."""
+    padded = np.zeros((image.height, image.width, 4), np.uint8)
+    image.im = shared = Image.core.map_buffer(padded, image.size, "raw", 0, ("RGB", 0, 1))
+    image.load()
+    turn = exif_turn(image)
+    if image.im is not shared:  # Pillow does not promise to use the memory that it is given
+        return decode_image(image, turn, name)
+    return (padded if turn is None else _upright_copy(padded, turn))[..., :3]
+
+
+def _upright_copy(padded: Pixels, turn: Image.Transpose) -> Pixels:
+    """Each pixel moves as one word."""
+    words = turned(padded.view(np.uint32), turn)
+    upright = np.empty(words.shape, np.uint32)
+    for left in range(0, words.shape[1], _STRIP):
+        upright[:, left : left + _STRIP] = words[:, left : left + _STRIP]
+    return upright.view(np.uint8)
 
 
 def needs_its_file(image: ImageFile.ImageFile, file: IO[bytes]) -> bool:

@@ -84,12 +84,14 @@ def decoded_frames(recording: "Recording") -> Iterator[tuple[Any, "Place", float
 
 
 def _read_animation(file: IO[bytes], name: str) -> Iterator[Frame]:
+    import numpy as np
+
     from pifa.readers.images import read_pictures
 
     try:
         for frame in read_pictures(file, name):
             yield Frame(
-                pixels=frame.pixels,
+                pixels=np.ascontiguousarray(frame.pixels),
                 time=frame.time or 0.0,
                 share=frame.share,
                 number=frame.number or 0,
