@@ -156,7 +156,7 @@ class Face:
     @property
     def pixels_per_mm(self) -> float:
         """The scale from `shape` to `points_3d`."""
-        return math.sqrt(self.points_3d.var(axis=0).sum() / self.shape.var(axis=0).sum())
+        return math.sqrt(_spread(self.points_3d) / _spread(self.shape))
 
     @cached_property
     def blendshapes(self) -> dict[str, float] | None:
@@ -297,6 +297,12 @@ class Face:
         angles = f"yaw={pose.yaw:.0f}, pitch={pose.pitch:.0f}, roll={pose.roll:.0f}"
         identity = "" if self.id is None else f"id={self.id}, "
         return f"Face({identity}box=({box}), {angles}, score={self.score:.2f})"
+
+
+def _spread(points: Floats) -> np.float64:
+    """The sum of the squared distances from the centroid."""
+    centred = points - points.sum(axis=0) / len(points)
+    return np.float64(np.vdot(centred, centred))
 
 
 def _plain(record: Pose | Gaze | Camera | None) -> dict[str, Any] | None:

@@ -88,14 +88,23 @@ def test_a_large_face_is_low_passed_and_the_transform_is_exact(face, size):
     image = np.dstack([255 * ((rows + columns) % 2), columns // 5, rows // 5]).astype(np.uint8)
     pixels, transform = pifa.crop(image, large, size=size)
     assert pixels[..., 0].std() < 12
-    assert (
-        np.abs(
-            5 * pixels[..., 1:].mean(axis=(0, 1))
-            + 2
-            - transform @ (size / 2 - 0.5, size / 2 - 0.5, 1)
-        ).max()
-        < 0.6
-    )
+    # Rounding brightens the negative by as much, so that it cancels.
+    ramps = (pixels.astype(int) + 255 - pifa.crop(255 - image, large, size=size).pixels) / 2
+    centre = transform @ (size / 2 - 0.5, size / 2 - 0.5, 1)
+    np.testing.assert_allclose(5 * ramps[..., 1:].mean(axis=(0, 1)) + 2, centre, atol=0.3)
+
+
+@pytest.mark.parametrize("step", [1.3, 1.7, 2.2, 3.3, 5, 9])
+def test_stripes_that_a_crop_cannot_show_fade_and_wider_ones_stay(face, step):
+    unit_step = np.hypot(*pifa.crop(np.zeros((9, 9)), posed(face, 0), size=48).transform[:, 0])
+    scaled = posed(face, 0, 10, step / unit_step, (350, 350))
+
+    def contrast(period):
+        stripes = 128 + 100 * np.sin(2 * np.pi * np.indices((700, 700))[1] / period)
+        return pifa.crop(stripes, scaled, size=48).pixels.std() / stripes.std()
+
+    assert contrast(max(1.2 * step, 2.01)) < 0.25
+    assert 0.85 < contrast(6 * step) < 1.05
 
 
 @pytest.mark.parametrize("centre", [(20, 30), (500, 590), (-100, 300)])

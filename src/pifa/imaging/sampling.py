@@ -13,7 +13,7 @@ from pifa.compiled import inlined, kernel, load_word, long_kernel
 
 # From so many image pixels for each crop pixel, taps are averaged. Below that, bilinear
 # interpolation skips none of the image's pixels.
-_AVERAGE_FROM = 1.75
+AVERAGE_FROM = 1.75
 _TAP_SPACING = 1.75  # at most so many image pixels from tap to tap, along each axis
 _MAX_TAPS = 32  # bounds the time for a huge face
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -43,7 +43,7 @@ def _sample_one(
 ) -> None:
     """Pixel (0, 0) of the crop lies at (x, y), and its rows run along (a, b)."""
     (height, width, depth), size, step = pixels.shape, len(crop), math.hypot(a, b)
-    averaging, taps = step >= _AVERAGE_FROM, 4
+    averaging, taps = step >= AVERAGE_FROM, 4
     while taps < min(step / _TAP_SPACING, _MAX_TAPS):
         taps *= 2
     along = _lay_out_taps(size, taps, a, b, averaging)

@@ -8,19 +8,17 @@ import math
 from collections.abc import Callable
 from functools import lru_cache
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from pifa.arrays import Floats, Pixels
 from pifa.errors import OptionError
 from pifa.face import Face
-from pifa.imaging.picture import Picture
-from pifa.imaging.sampling import sample
 from pifa.readers.images import ImageSource, read_image
 from pifa.writers.crop_sizes import CROP_SIZES
+from pifa.writers.resampling import resample
 
 Points = NDArray[np.complex128]
 
@@ -54,6 +52,11 @@ class _Style(NamedTuple):
     """Whether the photo is mirrored beyond its edges. Otherwise it is black there."""
 
 
+def _mean(points: Points) -> complex:
+    # On so few numbers, plain Python is many times as fast as NumPy.
+    return complex(sum(points.tolist())) / len(points)
+
+
 @lru_cache
 def _arcface_template(size: int) -> Points:
     """The five points from the crop's centre, in sides of the crop.
@@ -70,23 +73,23 @@ def _arcface_template(size: int) -> Points:
 
 
 def _arcface_edge(five: Points, size: int) -> complex:
-    centred = five - five.mean()
+    centred = five - _mean(five)
     return complex(np.vdot(centred, centred) / np.vdot(centred, _arcface_template(size)))
 
 
 def _arcface_centre(five: Points, size: int, edge: complex) -> complex:
-    return complex(five.mean() - edge * _arcface_template(size).mean())
+    return _mean(five) - edge * _mean(_arcface_template(size))
 
 
 def _ffhq_edge(five: Points, _size: int) -> complex:
     """The formula of FFHQ's own script (Karras et al. 2019), as is the centre's."""
     left_eye, right_eye = five[_EYES]
-    across, down = right_eye - left_eye, five[_MOUTH_CORNERS].mean() - five[_EYES].mean()
+    across, down = right_eye - left_eye, _mean(five[_MOUTH_CORNERS]) - _mean(five[_EYES])
     return cmath.rect(max(4 * abs(across), 3.6 * abs(down)), cmath.phase(across - 1j * down))
 
 
 def _ffhq_centre(five: Points, _size: int, _edge: complex) -> complex:
-    return complex(0.9 * five[_EYES].mean() + 0.1 * five[_MOUTH_CORNERS].mean())
+    return 0.9 * _mean(five[_EYES]) + 0.1 * _mean(five[_MOUTH_CORNERS])
 
 
 _STYLES = {
@@ -125,7 +128,7 @@ def crop(
     edge = _edge_at_any_pose(chosen, five, face, size)
     centre = chosen.centre(five, size, edge)
     edge *= 1 + 2 * margin
-    pixels = _resample(read_image(image), centre, edge, int(size), chosen.reflects)
+    pixels = resample(read_image(image), centre, edge, int(size), chosen.reflects)
 
     step = edge / size
     first_pixel = centre - step * (1 + 1j) * (size - 1) / 2
@@ -139,46 +142,11 @@ def _edge_at_any_pose(style: _Style, five: Points, face: Face, size: int) -> com
     So the scale and the tilt pass over to those of the same face turned to the camera.
     """
     usual = style.edge(five, size)
-    turn = math.degrees(math.acos(np.clip(face.pose.rotation[2, 2], -1, 1)))
-    frontal_share = np.interp(turn, _TURN_OF_HANDOVER, (0, 1))
-    if frontal_share == 0:
+    turn = math.degrees(math.acos(min(max(face.pose.rotation[2, 2], -1), 1)))
+    if turn <= _TURN_OF_HANDOVER[0]:
         return usual
+    frontal_share = np.interp(turn, _TURN_OF_HANDOVER, (0, 1))
     upright = face.mapped(5, "shape")[:, :2] @ _TO_COMPLEX
     placement = cmath.rect(face.pixels_per_mm, math.radians(face.pose.roll))
     frontal = style.edge(upright * placement, size)
     return complex(frontal * (usual / frontal) ** (1 - frontal_share))
-
-
-def _resample(
-    picture: Picture, centre: complex, edge: complex, size: int, reflects: bool
-) -> Pixels:
-    """At the photo's own resolution first, and then reduced: that filters what would alias."""
-    reach = (abs(edge.real) + abs(edge.imag)) / 2 + 2  # with two pixels for the interpolation
-    pixels, corner = _surroundings(picture, centre, reach, reflects)
-    full_size = max(min(round(abs(edge)), MAX_SIZE), size)
-    window = np.array([[(centre - corner).real, (centre - corner).imag, edge.real, edge.imag]])
-    padded = Picture.of(pixels, picture.bgr)
-    square: Pixels = sample(padded.pixels, padded.bgr, window, full_size)[0]
-    if full_size == size:
-        return square
-    return np.array(Image.fromarray(square).resize((size, size), Image.Resampling.BICUBIC))
-
-
-def _surroundings(
-    picture: Picture, centre: complex, reach: float, reflects: bool
-) -> tuple[Pixels, complex]:
-    """Pixels that hold all within `reach`, with the photo's overhang, and where they start."""
-    size, middle = np.array(picture.pixels.shape[:2]), np.array([centre.imag, centre.real])
-    before, after = (
-        np.ceil(over).clip(0, size).astype(int)
-        for over in (reach - middle, middle + reach - size + 1)
-    )
-    if not (before.any() or after.any()):
-        return picture.pixels, 0j
-    # What is mirrored may lie outside the window.
-    low = np.minimum(middle - reach, size - 1 - after).clip(0, size - 1).astype(int)
-    high = np.maximum(middle + reach + 2, before + 1).clip(1, size).astype(int)
-    part = picture.pixels[low[0] : high[0], low[1] : high[1]]
-    mode: Any = "reflect" if reflects else "constant"
-    padded = np.pad(part, [*zip(before, after, strict=True), (0, 0)], mode)
-    return padded, complex(*(low - before)[::-1])
