@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,9 @@ from PIL import Image
 
 from pifa.arrays import Flags, Floats, Pixels, Rows
 from pifa.detection.detector import Detector
-from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes, windows_round
+from pifa.geometry.windows import box_centres, box_sides, make_windows, square_boxes
 from pifa.imaging.picture import Picture
-from pifa.training.data.cutting import NON_FACE_ZOOM, non_face_tile
-from pifa.training.data.faces import Faces
+from pifa.training.data.cutting import non_face_tile
 from pifa.training.data.patches import crop_of
 from recipes.data.blobs import Blob
 
@@ -22,12 +21,10 @@ HELD_OUT_FOLDER = "houses/"
 
 _JPEG_QUALITY = 95
 # A box is no mistake if it shows a face even roughly: with its centre within this share of the
-# larger one's side, and with a side that is within this range of the face's.
-_ON_FACE_WITHIN, _MIN_RATIO, _MAX_RATIO = 0.6, 0.45, 3
+# face's side, and with a side that is within this range of the face's.
+_ON_FACE_WITHIN, _MIN_RATIO, _MAX_RATIO = 0.7, 0.45, 2.5
 # The back of a head needs a face of so many pixels, with so many of its sides above its centre.
 _SMALLEST_HEAD, _ROOM_FOR_HAIR = 60, 1.1
-_HARD_FACES, _HARD_SIDES, _HARD_ROLL = 0.5, (16, 44), 15  # a mean number, pixels and degrees
-_HARD_BLURS, _HARD_LIGHTS = (1, 2.5), (0.3, 1)
 _TILE = 96  # pixels at most
 
 
@@ -49,6 +46,10 @@ class Squares:
         return Squares(centres, sides, *np.full((2, len(sides)), np.nan))
 
     @staticmethod
+    def of(boxes: Floats) -> "Squares":
+        return Squares.upright(box_centres(boxes), box_sides(boxes))
+
+    @staticmethod
     def none() -> "Squares":
         return Squares.upright(np.empty((0, 2)), np.empty(0))
 
@@ -61,11 +62,14 @@ class Squares:
     def boxes(self) -> Floats:
         return square_boxes(self.centres, self.sides)
 
+    def zoomed(self, zoom: float) -> "Squares":
+        return replace(self, centres=zoom * (self.centres + 0.5) - 0.5, sides=zoom * self.sides)
+
     def holds(self, boxes: Floats) -> Flags:
         """Which of (m,4) boxes show any of these faces, even roughly."""
         apart = np.abs(box_centres(boxes)[:, None] - self.centres).max(axis=2)
         ratios = box_sides(boxes)[:, None] / self.sides
-        is_near = apart < _ON_FACE_WITHIN * self.sides * np.maximum(ratios, 1)
+        is_near = apart < _ON_FACE_WITHIN * self.sides
         return (is_near & (ratios > _MIN_RATIO) & (ratios < _MAX_RATIO)).any(axis=1)
 
     def __len__(self) -> int:
@@ -92,6 +96,18 @@ class Scene(NamedTuple):
     def decode(self) -> Pixels:
         return np.asarray(Image.open(io.BytesIO(self.jpeg)))
 
+    def reduced(self, longest: int) -> "Scene":
+        """With no side of more than `longest` pixels."""
+        if (small := reduced(full := self.decode(), longest)).shape == full.shape:
+            return self
+        zoom = len(small) / len(full)
+        scene = Scene.of(small, self.faces.zoomed(zoom), self.doubtful.zoomed(zoom))
+        return scene._replace(weight=self.weight)
+
+    def is_mistake(self, boxes: Floats) -> Flags:
+        """Which of (m,4) boxes are on no face, not even a doubtful one."""
+        return ~Squares.concatenate([self.faces, self.doubtful]).holds(boxes)
+
 
 class Mistake(NamedTuple):
     """Where a detector saw a face that is not there."""
@@ -111,36 +127,13 @@ def reduced(image: Pixels, longest: int) -> Pixels:
 
 
 def find_mistakes(detector: Detector, scenes: list[Scene], min_face: float) -> list[Mistake]:
-    """The detector's boxes that are on no face, not even a doubtful one."""
     mistakes = []
     for i, scene in enumerate(scenes):
         boxes = detector(Picture.of(image := scene.decode()), min_face).boxes
-        boxes = boxes[~Squares.concatenate([scene.faces, scene.doubtful]).holds(boxes)]
+        boxes = boxes[scene.is_mistake(boxes)]
         for centre, side in zip(box_centres(boxes), box_sides(boxes), strict=True):
             mistakes.append(Mistake(i, centre, side, non_face_tile(image, centre, side, _TILE)))
     return mistakes
-
-
-def with_hard_faces(scene: Scene, faces: Faces, rng: np.random.Generator) -> Scene:
-    """With a few of the faces blended in: small, tilted, blurred and dim, as a crowd's are."""
-    image, sides = (
-        scene.decode().copy(),
-        rng.uniform(*_HARD_SIDES) * rng.lognormal(0, 0.15, rng.poisson(_HARD_FACES)),
-    )
-    for side in sides:
-        face, size = faces.take([rng.integers(len(faces.images))]), round(NON_FACE_ZOOM * side)
-        corner = np.rint(rng.random(2) * (np.array(image.shape[1::-1]) - size))
-        square = Squares.upright(corner[None] + (size - 1) / 2, np.array([side]))
-        if Squares.concatenate([scene.faces, scene.doubtful]).holds(square.boxes)[0]:
-            continue
-        (window,) = windows_round(face.points, rng.normal(0, _HARD_ROLL, 1), NON_FACE_ZOOM)
-        blurred = crop_of(face.images[0], window, round(size / rng.uniform(*_HARD_BLURS)))
-        patch = np.asarray(Image.fromarray(blurred).resize((size, size))) * rng.uniform(
-            *_HARD_LIGHTS
-        )
-        Blob(0, 0, 0.5, 0.5).paste(image, patch.astype(np.uint8), 0.3, *corner.astype(int))
-        scene = scene._replace(faces=Squares.concatenate([scene.faces, square]))
-    return Scene.of(image, scene.faces, scene.doubtful)
 
 
 def backs_of_heads(scenes: list[Scene], count: int, rng: np.random.Generator) -> list[Pixels]:

@@ -14,9 +14,10 @@ from pifa.training.data.faces import Faces
 from pifa.training.data.guessing import guess
 from recipes.data.scenes import Scene, Squares
 
-_DOUBTFUL, _SURE = 0.4, 0.7  # YuNet's scores from which a face is so
-# It takes many animals for faces. In their photos, all but the surest finds count as background.
-_SURE_AMONG_ANIMALS = 0.87
+_DOUBTFUL, _SURE, _SURE_TWICE = 0.4, 0.7, 0.6  # YuNet's scores from which a face is so
+# It takes many animals for faces. In their photos a find counts as background, unless it is very
+# sure, or smaller than this share of the photo's height and so likelier a bystander.
+_SURE_AMONG_ANIMALS, _BYSTANDER = 0.87, 0.1
 # A box reaches from the forehead to the chin. In its heights, these are the usual square's side,
 # and how far that lies below the box's centre.
 _USUAL_SIDE, _USUAL_DROP = 0.8, 0.1
@@ -46,9 +47,20 @@ class Marker:
     def by_yunet(self, image: Pixels, has_animals: bool = False) -> Scene:
         found = self.detect(image)
         if has_animals:
-            boxes = found.boxes[found.scores >= _SURE_AMONG_ANIMALS]
-            return self.by_boxes(image, boxes, np.ones(len(boxes), bool))
+            is_small = box_sides(found.boxes) < _BYSTANDER * len(image)
+            boxes = found.boxes[is_small | (found.scores >= _SURE_AMONG_ANIMALS)]
+            return self.by_boxes(image, boxes, np.zeros(len(boxes), bool))
         return self.by_boxes(image, found.boxes, found.scores >= _SURE)
+
+    def by_two_looks(self, image: Pixels) -> Scene:
+        """YuNet's mistakes seldom recur in the mirror image, so a lower score makes a sure face."""
+        found, twins = self.detect(image), self.detect(image[:, ::-1])
+        mirrored = twins.boxes[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (image.shape[1], 0) * 2
+        is_twin = near_boxes(found.boxes[:, None], mirrored)
+        twins_scores = (is_twin * twins.scores).max(axis=1, initial=0)
+        unpaired = mirrored[~is_twin.any(axis=0)]
+        is_sure = np.pad(np.minimum(found.scores, twins_scores) >= _SURE_TWICE, (0, len(unpaired)))
+        return self.by_boxes(image, np.vstack([found.boxes, unpaired]), is_sure)
 
     def by_boxes(self, image: Pixels, boxes: Floats, is_sure: Flags) -> Scene:
         """A face that the guide cannot align gets the usual square for its box."""

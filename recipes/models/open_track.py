@@ -19,13 +19,13 @@ from recipes.data.blinks import blinking
 from recipes.data.datasets import fairface_paths, read_fairface
 from recipes.data.glances import glancing
 from recipes.data.rendering import Studio
-from recipes.data.scenes import Scene, reduced, with_hard_faces
+from recipes.data.scenes import Scene, reduced
 from recipes.data.whole_head import whole_head
 from recipes.labels.landmarker import Landmarker
 from recipes.labels.mediapipe_teacher import find_meshes, taught_faces
 from recipes.labels.teacher_labels import Labeller
 from recipes.labels.visibility import with_real_covers, with_turned_by_rule
-from recipes.models.track import SCENE_SIDE, SCHEME, Track, sharpness
+from recipes.models.track import CROWD_SIDE, CROWD_WEIGHT, SCENE_SIDE, SCHEME, Track, sharpness
 from recipes.training.sampling import chances_of
 from recipes.training.stages import stage
 from recipes.training.teacher import Teacher
@@ -37,13 +37,16 @@ RENDERED_FACES, VIEWS, CLUTTER = 4_000, 5, 200
 NEUTRAL_PITCH = 2.0
 TAUGHT_RENDERS = 7_200  # faces
 RENDERED_YAW = 22  # degrees, within which a photo shows both sides of its face
-# Each set of whole photos, its files, and one in how many of them is used.
+# Each set of whole photos, its files, one in how many of them is used, and whether it has animals.
 SCENE_SETS = [
-    ("nips", "*.png", 1),
-    ("flowers", "*/*.jpg", 3),
-    ("hands", "*/*.JPG", 8),
-    ("generated", "*/256/*.jpg", 1),
+    ("nips", "*.png", 1, True),
+    ("flowers", "*/*.jpg", 3, False),
+    ("hands", "*/*.JPG", 8, False),
+    ("generated", "*/256/*.jpg", 1, False),
+    ("dogs", "*/*.jpg", 1, True),
+    ("rooms", "????????????????.jpg", 2, False),
 ]
+CROWD_SETS = [("people", "*.jpg")]
 FAIRFACE_SCENES = 300
 
 
@@ -64,16 +67,14 @@ class OpenTrack(Track):
 
         scenes = [*map(self.marker.by_yunet, self.backdrops), *self.london_scenes[::2]]
         scenes += map(marked, fairface_paths(self.source("fairface"))[-FAIRFACE_SCENES:])
-        for key, pattern, step in SCENE_SETS:
+        for key, pattern, step, has_animals in SCENE_SETS:
             paths = sorted(self.source(key).glob(pattern))[::step]
-            scenes += [marked(path, has_animals=key == "nips") for path in paths]
+            scenes += [marked(path, has_animals) for path in paths]
+        for key, pattern in CROWD_SETS:
+            for path in sorted(self.source(key).glob(pattern)):
+                scene = self.marker.by_two_looks(reduced(read_image(path).rgb, CROWD_SIDE))
+                scenes.append(scene._replace(weight=CROWD_WEIGHT))
         return scenes
-
-    @cached_property
-    def held_out_scenes(self) -> list[Scene]:
-        """This track's photos have only easy faces, which would make every score too low."""
-        rng = np.random.default_rng(0)
-        return [with_hard_faces(scene, self.held_out, rng) for scene in super().held_out_scenes]
 
     # The teacher. It learns from MediaPipe and from renders, and then from itself.
 
@@ -133,6 +134,9 @@ class OpenTrack(Track):
     @stage
     def rendered(self) -> Faces:
         return self.render(self.fairface)
+
+    def tight_shares(self) -> list[tuple[Faces, float]]:
+        return [(self.fairface, 0.5), (self.rendered, 0.1)]
 
     def shares(self) -> list[tuple[Faces, float]]:
         real = self.corrected(with_real_covers(self.fairface))

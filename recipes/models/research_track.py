@@ -25,15 +25,21 @@ from recipes.labels.mixing import mixed
 from recipes.labels.refitted import relabelled_faces
 from recipes.labels.visibility import without_beards
 from recipes.models.open_track import OpenTrack
-from recipes.models.track import SCENE_SIDE, SCHEME, Track
+from recipes.models.track import CROWD_WEIGHT, SCENE_SIDE, SCHEME, Track
 from recipes.training.stages import stage
 from recipes.training.teacher import Teacher
 from recipes.training.teacher_training import train_teacher
 
 CARD = json.loads(Path(__file__).with_name("research.json").read_bytes())
-WIDER_SIDE, WIDER_WEIGHT = 640, 3  # pixels; its photos are larger, and people drew their boxes
-SCENE_SETS = [("imagen", "*.jpg", 1), ("things", "*/*.jpg", 6), ("web", "*.jpg", 5)]
+# Each set of whole photos, its files, one in how many of them is used, and whether it has animals.
+SCENE_SETS = [
+    ("imagen", "*.jpg", 1, False),
+    ("things", "*/*.jpg", 6, True),
+    ("web", "*.jpg", 2, False),
+    ("pets", "*.jpg", 1, True),
+]
 ANIMALS = "n01", "n020", "n021", "n022", "n023", "n024", "n025", "n026"  # WordNet's ranges
+TESTED_PETS = "imagenet/n02085620", "imagenet/n02130309"  # the range of names that is held out
 SMALLEST_LABELLED = 34  # pixels
 FAIRFACE_PHOTOS, LABELLED_PHOTOS = 20_000, 4_500  # that are looked through, and chosen
 WILD_FACES, EXPRESSIONS, BLINKS, GLANCES = 3_000, 1_500, 4_000, 5_000
@@ -57,22 +63,22 @@ class ResearchTrack(Track):
 
     def _wider_scenes(self) -> Iterator[Scene]:
         for photo in wider_photos(self.data, self.photos, "train"):
-            full = read_image(photo.path).rgb
-            image = reduced(full, WIDER_SIDE)
-            boxes = (photo.boxes + 0.5) * len(image) / len(full) - 0.5
-            yield self.marker.by_boxes(image, boxes, photo.is_valid)._replace(weight=WIDER_WEIGHT)
+            scene = self.marker.by_boxes(read_image(photo.path).rgb, photo.boxes, photo.is_valid)
+            yield scene._replace(weight=CROWD_WEIGHT)
 
     def _everyday_scenes(self) -> Iterator[Scene]:
-        def marked(name: str, image: Pixels) -> Scene:
-            return self.marker.by_yunet(reduced(image, SCENE_SIDE), name.startswith(ANIMALS))
+        def marked(name: str, image: Pixels, has_animals: bool = False) -> Scene:
+            has_animals = has_animals or name.startswith(ANIMALS)
+            return self.marker.by_yunet(reduced(image, SCENE_SIDE), has_animals)
 
-        archive = zipfile.ZipFile(self.source("everyday"))
+        archive, (first_pet, last_pet) = zipfile.ZipFile(self.source("everyday")), TESTED_PETS
         for name in archive.namelist():
-            if name.endswith(".webp") and not name.startswith(HELD_OUT_FOLDER):
+            is_held_out = name.startswith(HELD_OUT_FOLDER) or first_pet <= name < last_pet
+            if name.endswith(".webp") and not is_held_out:
                 yield marked(Path(name).name, read_zipped(archive, name))
-        for key, pattern, step in SCENE_SETS:
+        for key, pattern, step, has_animals in SCENE_SETS:
             for path in sorted(self.source(key).glob(pattern))[::step]:
-                yield marked(path.name, read_image(path).rgb)
+                yield marked(path.name, read_image(path).rgb, has_animals)
 
     @stage
     def teacher(self) -> Teacher:
@@ -139,7 +145,10 @@ class ResearchTrack(Track):
         return [(without_beards(faces), share) for faces, share in shares]
 
     def detectors_scenes(self) -> list[Scene]:
-        return self.learned_scenes + self.open_track.learned_scenes[::2]
+        return self.learned_scenes + self.open_track.learned_scenes
+
+    def tight_shares(self) -> list[tuple[Faces, float]]:
+        return [(self.fitted.training, 0.12), (self.fairface, 0.03)]
 
     def all_non_faces(self) -> list[Pixels]:
         return self.non_faces + self.open_track.non_faces[::2]

@@ -15,6 +15,7 @@ from pifa.cascade.cascade import Cascade
 from pifa.cascade.mirror import Mirror
 from pifa.cascade.network import CloseUp, NetworkRegressor
 from pifa.detection.detector import Detector
+from pifa.detection.verifier import Verifier
 from pifa.geometry.eyes import eye_means
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.geometry.shape_model import ShapeModel
@@ -31,6 +32,7 @@ from pifa.training.networks.layer_network import SavedLayer
 from recipes.data.blinks import with_shut_lids
 from recipes.data.datasets import FAIRFACE_BOX, fairface_paths, london_photos, read_fairface
 from recipes.data.scenes import Mistake, Scene, backs_of_heads, find_mistakes
+from recipes.data.tiles import Tiles, face_tiles, scene_tiles
 from recipes.labels.london_edges import Correction, Portrait, on_true_edges, portraits
 from recipes.labels.marking import Marker, faces_in
 from recipes.labels.teacher_labels import Labeller
@@ -43,17 +45,22 @@ from recipes.training.scene_batches import SceneBatches
 from recipes.training.scene_table import SceneTable
 from recipes.training.stages import Stages, stage
 from recipes.training.teacher import Teacher
+from recipes.training.tile_batches import TileBatches
+from recipes.training.verifier import train_verifier
 
 SCHEME = Scheme.built_in(BUILT_IN)
 SCENE_SIDE = 384
 """Pixels that a whole photo is reduced to."""
+CROWD_SIDE, CROWD_WEIGHT = 1024, 3
+"""The same for a photo that has small faces, and how much more often that is drawn."""
 
 _MISTAKE_THRESHOLD, _MISTAKE_MIN_FACE = 0.1, 24  # both are low, to learn from near misses too
 _PATCHES, _PATCH_SIDE, _BACKS_OF_HEADS = 2_000, 96, 700
 _HELD_OUT_STEP = 7  # one scene in so many
 _CREDITS = "name", "use", "terms"  # what a card says of each source
 _PORTRAITS = 40_000
-_THRESHOLD = 0.2  # of the detector's candidates
+_THRESHOLD = 0.17  # of the squares that the detector's first stage passes on
+_KEPT_SIDE = 640  # pixels of the scenes that the first stage learns from. They must fit the memory
 _HELD_OUT_PHOTOS = 700  # of FairFace's validation part
 
 
@@ -97,14 +104,17 @@ class Track(Stages):
         return self.scenes[::_HELD_OUT_STEP]
 
     def detectors_scenes(self) -> list[Scene]:
-        """They begin with `learned_scenes`."""
         return self.learned_scenes
+
+    @cached_property
+    def small_scenes(self) -> list[Scene]:
+        return [scene.reduced(_KEPT_SIDE) for scene in self.detectors_scenes()]
 
     @stage
     def mistakes(self) -> list[Mistake]:
         detector = self.guide.detector
         lenient = Detector(detector.network, _MISTAKE_THRESHOLD, outputs=detector.outputs)
-        return find_mistakes(lenient, self.learned_scenes, _MISTAKE_MIN_FACE)
+        return find_mistakes(lenient, self.small_scenes, _MISTAKE_MIN_FACE)
 
     @stage
     def non_faces(self) -> list[Pixels]:
@@ -220,23 +230,50 @@ class Track(Stages):
         portraits = Portraits(
             self.examples, self.shape_model, math.ceil(_PORTRAITS * min(self.effort, 1))
         )
-        table = SceneTable(self.detectors_scenes(), training_device())
+        table = SceneTable(self.small_scenes, training_device())
         batches, start = SceneBatches(table, portraits, self.mistakes), self.guide.detector
         return train_detector(
             batches, plans.DETECTOR, self.run("detector"), None if self.anew else start
         )
 
+    @abstractmethod
+    def tight_shares(self) -> list[tuple[Faces, float]]:
+        """Further faces for the verifier, each set with its weight beside the scenes' faces."""
+
+    @stage
+    def tiles(self) -> Tiles:
+        return scene_tiles(Detector(self.detector, _THRESHOLD), self.detectors_scenes())
+
+    @cached_property
+    def tile_batches(self) -> TileBatches:
+        in_scenes = self.tiles.weights[self.tiles.is_face].sum()
+        tight = [face_tiles(faces, share * in_scenes) for faces, share in self.tight_shares()]
+        size, zoom = plans.VERIFIER_SIZE, plans.VERIFIER_ZOOM
+        tiles = Tiles.concatenate([self.tiles, *tight])
+        return TileBatches(tiles, size, zoom, self.shape_model, training_device())
+
+    @stage
+    def verifier(self) -> Verifier:
+        run = self.run("verifier")
+        return train_verifier(self.tile_batches, plans.VERIFIER, run, start=self.detector)
+
+    @stage
+    def large_verifier(self) -> Verifier:
+        run = self.run("large_verifier")
+        return train_verifier(self.tile_batches, plans.LARGE_VERIFIER, run, start=self.verifier)
+
     def models(self) -> dict[str, Model]:
         mirror = Mirror.of(self.shape_model, SCHEME.mirror)
-        layers = {
-            self.name: self.fine,
-            self.accurate_name: replace(self.fine, mirror=mirror, close_up=self.close_up),
+        careful = replace(self.fine, mirror=mirror, close_up=self.close_up)
+        return {
+            self.name: self.model(self.name, self.fine, self.verifier),
+            self.accurate_name: self.model(self.accurate_name, careful, self.large_verifier),
         }
-        return {name: self.model(name, fine) for name, fine in layers.items()}
 
-    def model(self, name: str, fine: NetworkRegressor) -> Model:
+    def model(self, name: str, fine: NetworkRegressor, verifier: Verifier) -> Model:
         cascade = Cascade(self.shape_model, (self.coarse, fine))
-        model = Model(SCHEME, cascade, Detector(self.detector, _THRESHOLD), self.card_of(name))
+        detector = Detector(self.detector, _THRESHOLD, verifier=verifier)
+        model = Model(SCHEME, cascade, detector, self.card_of(name))
         calibration = fit_calibration(model, self.held_out_scenes)
         return replace(model, detector=replace(model.detector, calibration=calibration))
 

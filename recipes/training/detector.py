@@ -33,6 +33,13 @@ _REMEMBERED_SHARE = 0.03  # of the crops: those with the worst false face are sh
 _SAMPLES = 192
 
 
+def _scaling(outputs: Outputs) -> Scaling:
+    return Scaling(outputs.typical_values(), outputs.spreads())
+
+
+SCALING = _scaling(ALL_OUTPUTS)
+
+
 class Targets(NamedTuple):
     """For each of n crops' cells, row by row."""
 
@@ -49,7 +56,7 @@ def train_detector(
     schedule, device = run.schedule, training_device()
     torch.manual_seed(schedule.seed)
     samples = _scaled(batches.draw(_SAMPLES, Dice(device, schedule.seed)).crops).cpu()
-    network = _restored(start, convs, samples) if start else ConvNet(convs, _scaling(ALL_OUTPUTS))
+    network = _restored(start, convs, samples) if start else ConvNet(convs, SCALING)
     by_name, cells = Columns(ALL_OUTPUTS).to(device), cell_centres(device)
 
     def loss_of_batch(dice: Dice) -> Tensor:
@@ -60,7 +67,7 @@ def train_detector(
         worst, where = values["score"].detach().masked_fill(~is_background, -torch.inf).max(1)
         crops = worst.topk(max(round(_REMEMBERED_SHARE * len(worst)), 1)).indices
         batches.remember(batch, crops, cells[where[crops]], dice)
-        return _loss(values, targets)
+        return detection_loss(values, targets)
 
     optimize(network.to(device), loss_of_batch, run)
     return Network(int8.export(network, samples))
@@ -89,7 +96,7 @@ def cell_targets(marks: Marks, cells: Tensor) -> Targets:
     return Targets(is_face, is_face | ~(is_near & (sides < _BACKGROUND_FROM)).any(1), values)
 
 
-def _loss(values: dict[str, Tensor], targets: Targets) -> Tensor:
+def detection_loss(values: dict[str, Tensor], targets: Targets) -> Tensor:
     logits, truth = values["score"], targets.is_face.float()
     # This is a focal loss: the many easy cells of background must not drown the few hard ones.
     hardness = (logits.sigmoid() - truth).abs() * targets.is_judged
@@ -105,14 +112,10 @@ def _scaled(crops: Tensor) -> Tensor:
     return crops.mul(255 * PIXEL_SCALE).sub_(GREY * PIXEL_SCALE)
 
 
-def _scaling(outputs: Outputs) -> Scaling:
-    return Scaling(outputs.typical_values(), outputs.spreads())
-
-
 def _restored(start: Detector, convs: tuple[Conv, ...], samples: Tensor) -> ConvNet:
     """With all the outputs, also those that the start lacks."""
     network = int8.restore(start.network.graph, samples, _scaling(start.outputs), convs)
     sources = ALL_OUTPUTS.join(dict.fromkeys(ALL_OUTPUTS.rows, -1) | start.outputs.columns)
     assert network.head
-    network.head.keep_outputs(sources.astype(np.int64), _scaling(ALL_OUTPUTS))
+    network.head.keep_outputs(sources.astype(np.int64), SCALING)
     return network

@@ -22,6 +22,15 @@ CLOSE_UP_SIZE = 128
 DETECTOR = (
     STEM, Conv(32), Conv(64, stride=2), Conv(64), Conv(64), Conv(64), Conv(64, kernel=1, padding=0),
 )  # fmt: skip
+VERIFIER_SIZE, VERIFIER_ZOOM = 64, 2.0
+VERIFIER = (
+    *DETECTOR[:4], Conv(128, stride=2), Conv(128), Conv(128, stride=2),
+    Conv(160, kernel=2, padding=0),
+)  # fmt: skip
+LARGE_VERIFIER = (
+    STEM, Conv(48), Conv(96, stride=2), Conv(96), Conv(96), Conv(144, stride=2), Conv(144),
+    Conv(128, stride=2), Conv(160, kernel=2, padding=0),
+)  # fmt: skip
 
 SCHEDULES = {
     "first_teacher": Schedule(5_000, batch=256, rate=0.0003),
@@ -31,4 +40,6 @@ SCHEDULES = {
     "fine": Schedule(17_200, batch=160, rate=0.0014, weight_decay=0.04),
     "close_up": Schedule(6_000, batch=64, rate=0.002, weight_decay=0.03),
     "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),
+    "verifier": Schedule(10_000, batch=256, rate=0.002, weight_decay=0.06),
+    "large_verifier": Schedule(7_000, batch=256, rate=0.0015, weight_decay=0.06),
 }

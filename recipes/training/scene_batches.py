@@ -75,7 +75,7 @@ class SceneBatches:
             self.table.at_faces(dice.log_uniform(SIDES, at_faces), dice),
             self._anywhere(count - at_mistakes - at_faces, dice),
         )
-        rolls = _rolls(count, _PHOTOS_ROLL, _PHOTOS_ANY_ROLL_CHANCE, dice)
+        rolls = random_rolls(count, _PHOTOS_ROLL, _PHOTOS_ANY_ROLL_CHANCE, dice)
         is_mirrored = dice.happens(0.5, count)
         windows = self._windows(spots, rolls, dice).mirrored(is_mirrored)
         crops, is_outside = self.table.photos.crops(spots.scenes, windows, SIZE)
@@ -136,7 +136,7 @@ class SceneBatches:
         centres = constant(_QUARTERS, dice.device)[quarter] + _TILE / 2 + offsets
         apart = (marks.centres[crop] - centres[:, None]).abs().amax(2)
         is_free = (apart > _ELBOW_ROOM * (marks.sides[crop] + sides[:, None])).all(1)
-        rolls = _rolls(count, _PORTRAITS_ROLL, _PORTRAITS_ANY_ROLL_CHANCE, dice)
+        rolls = random_rolls(count, _PORTRAITS_ROLL, _PORTRAITS_ANY_ROLL_CHANCE, dice)
         squares, at = (
             Windows.square(offsets / _TILE, sides / _TILE, rolls),
             (crop, quarter // 2, quarter % 2),
@@ -164,7 +164,7 @@ def _joined(*parts: Spots) -> Spots:
     return Spots(*(torch.cat(fields) for fields in zip(*parts, strict=True)))
 
 
-def _rolls(count: int, usual: float, any_chance: float, dice: Dice) -> Tensor:
+def random_rolls(count: int, usual: float, any_chance: float, dice: Dice) -> Tensor:
     rolls = dice.normal(_TILT, count).where(
         dice.happens(_TILT_CHANCE, count), dice.normal(usual, count)
     )

@@ -19,7 +19,6 @@ from pifa.geometry.scheme import Scheme
 from pifa.geometry.shape_model import ShapeModel
 from pifa.models import METHODS, SHAPE_ONLY, find_model
 from pifa.storage.archive import Archive, blaming_model, read_archive, write_archive
-from pifa.storage.network import Network
 
 # The keys of a file's card that describe the model's parts. The others are for people.
 _STRUCTURE_KEYS = "method", "layers", "detector", "scheme"
@@ -99,8 +98,7 @@ class Model:
                 for layer in core.regressors
             )
             core = replace(core, regressors=layers)
-        detector = replace(self.detector, network=self.detector.network.with_threads(threads))
-        return replace(self, core=core, detector=detector)
+        return replace(self, core=core, detector=self.detector.with_threads(threads))
 
     def _pack(self) -> Archive:
         archive = pack_shapes(self.scheme, self.shape_model, self.card)
@@ -113,7 +111,7 @@ class Model:
             archive.card.update(layers.card)
             archive.arrays.update(layers.arrays, start_rotation=self.core.start_rotation)
             archive.graphs.update(layers.graphs)
-        archive.graphs["detector"] = self.detector.network.graph
+        archive.graphs.update(self.detector.graphs())
         return archive
 
     @classmethod
@@ -132,8 +130,7 @@ class Model:
             require("start_rotation", start_rotation, np.float64, (3, 3))
             layers = unpack_layers(archive, shape_model, threads)
             core = Cascade(shape_model, layers, start_rotation)
-        network = Network(archive.graphs["detector"], threads)
-        detector = Detector.from_card(network, archive.card["detector"])
+        detector = Detector.from_card(archive.card["detector"], archive.graphs, threads)
         return cls(scheme=shapes.scheme, core=core, detector=detector, card=shapes.card)
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels, require
 from pifa.cascade.regressor import Estimate
-from pifa.cascade.upright import check_crop, upright_crops
+from pifa.cascade.upright import upright_crops
 from pifa.compiled import kernel, long_kernel
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.windows import check_crop
 from pifa.imaging.picture import Picture
 
 VALUES = 32

@@ -9,9 +9,10 @@ from pifa.arrays import Floats, Pixels
 from pifa.cascade.local_head import LocalHead
 from pifa.cascade.mirror import MIRRORED_WINDOW, Mirror
 from pifa.cascade.regressor import Estimate, Prediction
-from pifa.cascade.upright import check_crop, upright_crops
+from pifa.cascade.upright import upright_crops
 from pifa.compiled import long_kernel
 from pifa.geometry.shape_model import ShapeModel
+from pifa.geometry.windows import check_crop
 from pifa.imaging.contrast import standardize
 from pifa.imaging.picture import Picture
 from pifa.outputs import STATE_AND_SCORE, Outputs

@@ -8,10 +8,6 @@ from pifa.geometry.pose import roll_of
 from pifa.geometry.windows import windows_round
 from pifa.imaging.sampling import sample
 
-# No useful layer is outside these limits, and a damaged model's could take all the memory.
-_MIN_SIZE, _MAX_SIZE = 8, 512
-_MIN_ZOOM, _MAX_ZOOM = 0.1, 10
-
 
 @inlined
 def upright_crops(
@@ -23,8 +19,3 @@ def upright_crops(
         rolls[face] = roll_of(rotation[face])
     windows = windows_round(points, rolls, zoom)
     return windows, sample(pixels, bgr, windows, size)
-
-
-def check_crop(size: int, zoom: float) -> None:
-    if not (_MIN_SIZE <= size <= _MAX_SIZE and _MIN_ZOOM <= zoom <= _MAX_ZOOM):
-        raise ValueError(f"a layer's size, {size}, or zoom, {zoom}, is out of range")

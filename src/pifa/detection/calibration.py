@@ -47,7 +47,12 @@ class Calibration(NamedTuple):
             + self.company * evidence.company
             + self.room * evidence.room
         )
-        return (1 + math.tanh(total / 2)) / 2
+        return _chance(total)
+
+    def least_detector_score(self, min_score: float) -> float:
+        """A candidate under this stays under `min_score`, however sure the aligner is."""
+        wanted = log_odds(min_score) - self.bias - self.aligner * log_odds(1)
+        return _chance(wanted / self.detector)
 
 
 def companies(sides: list[float], scores: list[float]) -> list[int]:
@@ -59,6 +64,10 @@ def companies(sides: list[float], scores: list[float]) -> list[int]:
         - (score > _SURE)
         for side, score in zip(sides, scores, strict=True)
     ]
+
+
+def _chance(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 def log_odds(chance: float) -> float:

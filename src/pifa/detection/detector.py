@@ -1,7 +1,7 @@
-"""A small convolutional network, slid over an image pyramid."""
+"""A small network, slid over an image pyramid, proposes squares. A verifier checks each one."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from pifa.arrays import Floats, Integers, Pixels, Rows
 from pifa.compiled import kernel
 from pifa.detection.calibration import Calibration, log_odds
 from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, SIDE, X, Y, merge_overlaps
+from pifa.detection.verifier import Verifier
 from pifa.errors import OptionError
 from pifa.geometry.windows import square_boxes
 from pifa.imaging.contrast import GREY
@@ -70,10 +71,11 @@ class Detector:
 
     network: Network
     threshold: float
-    """A candidate's least score at `MIN_SCORE`. It is low, as the aligner checks each one again."""
+    """A proposal's least score at `MIN_SCORE`. It is low, as each one is checked again."""
     calibration: Calibration = field(default_factory=Calibration)
     """It is fitted to the model's aligner."""
     outputs: Outputs = ALL_OUTPUTS
+    verifier: Verifier | None = None
 
     def __call__(
         self, picture: Picture, min_face: float, min_score: float = MIN_SCORE
@@ -82,20 +84,26 @@ class Detector:
         scale = SMALLEST_SIDE / (SIDE_PER_FACE * min_face)
         if picture.area * scale**2 > MAX_PIXELS:
             raise OptionError(f"min_face {min_face:g} would enlarge it past {MAX_PIXELS:,} pixels")
-        least_logit, columns = self._least_logit(min_score), self.outputs.columns
-        score, offset, log_side = int(columns["score"]), columns["offset"], int(columns["log_side"])
-        tables: list[Floats] = [np.empty((0, FURTHER_COLUMNS + self.outputs.length))]
-        for level, level_scale in octaves(picture, scale, until=2 * SMALLEST_SIDE):
-            (cells,) = self.network(_pad(level))
-            tables.append(_squares(cells, least_logit, level_scale, score, offset, log_side))
-        fired = np.concatenate(tables)
-        squares = merge_overlaps(fired[(-fired[:, SCORE]).argsort(kind="stable")])
+        squares, columns = self._proposals(picture, scale, min_score), self.outputs.columns
+        if self.verifier and len(squares):
+            squares = self.verifier(picture, squares, self.outputs)
+            is_hopeful = squares[:, SCORE] >= self.calibration.least_detector_score(min_score)
+            squares = _merged(squares[is_hopeful])
         values = squares[:, FURTHER_COLUMNS:]
         return Candidates(
             boxes=square_boxes(squares[:, X : Y + 1], squares[:, SIDE]),
             scores=squares[:, SCORE],
             hints={name: values[:, columns[name]] for name in columns if name not in BOX_AND_SCORE},
         )
+
+    def _proposals(self, picture: Picture, scale: float, min_score: float) -> Floats:
+        least_logit, columns = self._least_logit(min_score), self.outputs.columns
+        score, offset, log_side = int(columns["score"]), columns["offset"], int(columns["log_side"])
+        tables: list[Floats] = [np.empty((0, FURTHER_COLUMNS + self.outputs.length))]
+        for level, level_scale in octaves(picture, scale, until=2 * SMALLEST_SIDE):
+            (cells,) = self.network(_pad(level))
+            tables.append(_squares(cells, least_logit, level_scale, score, offset, log_side))
+        return _merged(np.concatenate(tables))
 
     def _least_logit(self, min_score: float) -> float:
         """Under `MIN_SCORE`, the threshold falls by as much as the bar that it must lead to."""
@@ -104,19 +112,29 @@ class Detector:
         return max(log_odds(self.threshold) + lowering, lowest)
 
     def for_new_aligner(self, threshold: float) -> "Detector":
-        """The same network, with the strict calibration that suits an aligner of unknown scores."""
-        return Detector(self.network, threshold, outputs=self.outputs)
+        """The same networks, with the strict calibration that suits an aligner of unknown scores."""
+        return replace(self, threshold=threshold, calibration=Calibration())
+
+    def with_threads(self, threads: int) -> "Detector":
+        verifier = self.verifier and self.verifier.with_threads(threads)
+        return replace(self, network=self.network.with_threads(threads), verifier=verifier)
 
     def to_card(self) -> dict[str, Any]:
         return {
             "threshold": self.threshold,
             "calibration": self.calibration._asdict(),
             "outputs": self.outputs.to_card(),
-        }
+        } | ({"verifier": self.verifier.to_card()} if self.verifier else {})
+
+    def graphs(self) -> dict[str, bytes]:
+        """By their names in a model's file."""
+        verifier = {"verifier": self.verifier.network.graph} if self.verifier else {}
+        return {"detector": self.network.graph} | verifier
 
     @classmethod
-    def from_card(cls, network: Network, entry: dict[str, Any]) -> "Detector":
-        """Raises a ValueError unless the network and the card's entry are a detector's."""
+    def from_card(cls, entry: dict[str, Any], graphs: dict[str, bytes], threads: int) -> "Detector":
+        """Raises a ValueError unless the card's entry and the file's graphs are a detector's."""
+        network, verifier = Network(graphs["detector"], threads), None
         outputs = Outputs.from_card(DETECTOR_OUTPUTS, entry["outputs"])
         if not all(name in outputs for name in BOX_AND_SCORE):
             raise ValueError("the detector does not give a box and a score")
@@ -126,7 +144,13 @@ class Detector:
         calibration = Calibration(**{name: float(w) for name, w in entry["calibration"].items()})
         if not (np.isfinite(calibration).all() and calibration.detector > 0):
             raise ValueError("the detector's calibration is out of range")
-        return cls(network, threshold, calibration, outputs)
+        if stated := entry.get("verifier"):
+            verifier = Verifier.from_card(Network(graphs["verifier"], threads), stated, outputs)
+        return cls(network, threshold, calibration, outputs, verifier)
+
+
+def _merged(squares: Floats) -> Floats:
+    return merge_overlaps(squares[(-squares[:, SCORE]).argsort(kind="stable")])
 
 
 @kernel

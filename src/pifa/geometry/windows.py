@@ -16,6 +16,14 @@ from pifa.geometry.shape_model import built_in_part
 # Detectors' boxes differ from the landmarks' box, as most take in the forehead. In sides of the
 # face: how far their centre may be off, their usual side, and how far their side may be from that.
 _BOX_OFFSET, _BOX_SIDE, _BOX_SIDE_RANGE = 0.4, 1.25, 0.6
+# No useful crop is outside these limits, and a damaged model's could take all the memory.
+_MIN_SIZE, _MAX_SIZE = 8, 512
+_MIN_ZOOM, _MAX_ZOOM = 0.1, 10
+
+
+def check_crop(size: int, zoom: float) -> None:
+    if not (_MIN_SIZE <= size <= _MAX_SIZE and _MIN_ZOOM <= zoom <= _MAX_ZOOM):
+        raise ValueError(f"a crop's size, {size}, or zoom, {zoom}, is out of range")
 
 
 def tight_boxes(points: Floats) -> Floats:

@@ -32,10 +32,12 @@ class Cutout(NamedTuple):
     zoom: float
 
 
-def cut_out(photo: Pixels, box: Floats) -> Cutout:
+def cut_out(
+    photo: Pixels, box: Floats, context: float = _CONTEXT, largest: float = FACE_SIDE
+) -> Cutout:
     """The surroundings of the face in this box, as far as the photo reaches."""
-    step = max(float(box_sides(box)) / FACE_SIDE, 1.0)  # the photo's pixels for each of ours
-    centre, reach = box_centres(box), _CONTEXT * box_sides(box) / 2
+    step = max(float(box_sides(box)) / largest, 1.0)  # the photo's pixels for each of ours
+    centre, reach = box_centres(box), context * box_sides(box) / 2
     start = np.maximum(np.rint(centre - reach), 0)
     end = np.minimum(centre + reach, _size_of(photo))
     width, height = np.maximum((end - start) // step, 1).astype(int)
