@@ -112,7 +112,7 @@ class Detector:
         return max(log_odds(self.threshold) + lowering, lowest)
 
     def for_new_aligner(self, threshold: float) -> "Detector":
-        """The same networks, with the strict calibration that suits an aligner of unknown scores."""
+        """The same networks, with a strict calibration that suits an aligner of unknown scores."""
         return replace(self, threshold=threshold, calibration=Calibration())
 
     def with_threads(self, threads: int) -> "Detector":
