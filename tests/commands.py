@@ -45,9 +45,10 @@ def put(source, *names):
 def write_video(path, frames, times=None, codec="libx264", prepare=None, **options):
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.codec_context.time_base = tick = Fraction(1, 1000 if times else 25)
+        encoder = stream.codec_context
+        encoder.height, encoder.width = frames[0].shape[:2]
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder.time_base = tick = Fraction(1, 1000 if times else 25)
         if prepare:
             prepare(stream)
         for i, pixels in enumerate(frames):

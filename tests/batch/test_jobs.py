@@ -244,7 +244,8 @@ def test_a_video_gives_a_line_a_frame_and_a_drawing_that_browsers_play(pair):
         [0, 1],
     ]
     with av.open("drawn.mp4") as drawn:
-        assert (drawn.streams[0].codec.name, drawn.streams[0].format.name) == ("h264", "yuv420p")
+        codec = drawn.streams[0].codec_context
+        assert (codec.name, codec.format.name) == ("h264", "yuv420p")
         assert [frame.time for frame in drawn.decode()] == pytest.approx(times)
     assert Path("drawn.mp4").read_bytes().index(b"moov") < Path("drawn.mp4").read_bytes().index(
         b"mdat"

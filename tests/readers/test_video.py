@@ -78,7 +78,8 @@ def test_wide_pixels_are_made_square(tmp_path, frames):
     [("a.mp4", "libx264"), ("a.mkv", "libx264"), ("a.avi", "mpeg4"), ("a.avi", "mjpeg")],
 )
 def test_a_video_that_breaks_off_keeps_its_frames_and_says_where(tmp_path, frames, name, codec):
-    path = write_video(tmp_path / name, frames, codec=codec, movflags="faststart")
+    options = {"movflags": "faststart"} if name == "a.mp4" else {}
+    path = write_video(tmp_path / name, frames, codec=codec, **options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     found, message = read_all(path)
     assert 5 < len(found) < 50 and f"breaks off at frame {len(found)}" in message
@@ -161,9 +162,10 @@ def write_raw(path, frames, **colour):
     """Losslessly, from PyAV's frames."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", 25, options={"g": "1"})
-        stream.width, stream.height = frames[0].width, frames[0].height
-        stream.pix_fmt = frames[0].format.name
-        for target in stream.codec_context, *frames:
+        encoder = stream.codec_context
+        encoder.width, encoder.height = frames[0].width, frames[0].height
+        encoder.pix_fmt = frames[0].format.name
+        for target in encoder, *frames:
             for name, value in colour.items():
                 setattr(target, name, value)
         for frame in [*frames, None]:

@@ -22,18 +22,26 @@ CODECS = {
     "a.mpg": "mpeg2video",
     "a.ogv": "libvpx",
 }
+QUICK = {"libvpx": {"deadline": "realtime"}, "libx264": {"preset": "veryfast"}}
+MUXER_OPTIONS = {
+    ".mp4": {"movflags": "faststart"},
+    ".mkv": {"cluster_time_limit": "200"},
+    ".webm": {"cluster_time_limit": "200"},
+    ".ogv": {"page_duration": "100000"},
+}
 
 
 def record(path, times=None, **options):
     """With a key frame at every sixth, and noise, so that each frame has many bytes."""
 
     def prepare(stream):
-        stream.bit_rate = 400_000
-        stream.options = {"g": "6", "deadline": "realtime", "preset": "veryfast", "threads": "1"}
+        encoder = stream.codec_context
+        encoder.bit_rate = 400_000
+        encoder.options = {"g": "6", "threads": "1"} | QUICK.get(CODECS[path.name], {})
 
     frames = np.random.default_rng(0).integers(0, 64, (COUNT, 64, 96, 3), np.uint8)
     frames += 3 * np.arange(COUNT, dtype=np.uint8)[:, None, None, None]
-    options |= {"movflags": "faststart", "cluster_time_limit": "200", "page_duration": "100000"}
+    options |= MUXER_OPTIONS.get(path.suffix, {})
     return write_video(path, frames, times, CODECS[path.name], prepare, **options)
 
 
