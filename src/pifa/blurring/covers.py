@@ -5,6 +5,7 @@ is the mean colour of a few cells. `mosaic` shows those cells, and `blur` blends
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,14 +18,18 @@ _CELLS = 5  # along a box's longer side. The face itself then spans two or three
 _BLEND = 0.6  # the sigma with which `blur` blends them, in cells
 
 
-class _Axis(NamedTuple):
-    """A box's rows or columns."""
-
-    pixels: slice
+class _Blend(NamedTuple):
     to_cells: Floats
     """(cells,pixels): takes each cell's mean."""
     from_cells: Floats
     """(pixels,cells): spreads the means out again."""
+
+
+class _Axis(NamedTuple):
+    """A box's rows or columns."""
+
+    pixels: slice
+    blend: _Blend
 
 
 def cover(values: NDArray[Any], boxes: Floats, style: Style, black: ArrayLike = 0) -> None:
@@ -43,10 +48,13 @@ def cover(values: NDArray[Any], boxes: Floats, style: Style, black: ArrayLike = 
         if style == "fill":
             patch[:] = black
             continue
-        for channel in np.moveaxis(patch, 2, 0):
-            means = rows.to_cells @ channel @ columns.to_cells.T
-            hidden = rows.from_cells @ means @ columns.from_cells.T
-            channel[:] = hidden if values.dtype.kind == "f" else hidden.round()
+        # Rows are mixed first and last. That is most of the work, and takes all channels at once.
+        exact: Floats = patch.astype(np.float32 if values.dtype == np.uint8 else np.float64)
+        strips = rows.blend.to_cells @ exact.reshape(len(patch), -1)
+        means = columns.blend.to_cells @ strips.reshape(len(strips), *patch.shape[1:])
+        strips = (columns.blend.from_cells @ means).reshape(strips.shape)
+        hidden = (rows.blend.from_cells @ strips).reshape(patch.shape)
+        patch[:] = hidden if values.dtype.kind == "f" else np.rint(hidden, out=hidden)
 
 
 def _axis(start: float, end: float, length: int, cell: float, style: Style) -> _Axis | None:
@@ -56,13 +64,17 @@ def _axis(start: float, end: float, length: int, cell: float, style: Style) -> _
         return None
     pixels = stop - first
     cells = min(max(round((min(end, length) - max(start, 0)) / cell), 1), pixels)
+    return _Axis(slice(first, stop), _blend(pixels, cells, style))
+
+
+@lru_cache(maxsize=256)  # the same sizes recur in a crowd, and from frame to frame
+def _blend(pixels: int, cells: int, style: Style) -> _Blend:
     # From each cell's centre to each pixel's, in cells.
     places = (np.arange(pixels) + 0.5) * cells / pixels
     distances = places[:, None] - (np.arange(cells) + 0.5)
     is_within = places.astype(int)[:, None] == np.arange(cells)
     weights = np.exp(-0.5 * (distances / _BLEND) ** 2) if style == "blur" else is_within
-    return _Axis(
-        pixels=slice(first, stop),
-        to_cells=(is_within / is_within.sum(axis=0)).T,
-        from_cells=weights / weights.sum(axis=1, keepdims=True),
+    return _Blend(
+        to_cells=(is_within / is_within.sum(axis=0)).T.astype(np.float32),
+        from_cells=(weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),
     )
