@@ -27,7 +27,7 @@ def mesh_visibility(dense: DenseFace, size: tuple[int, int] | None) -> Floats:
     skin = mesh[:SKIN_VERTICES]
     # A vertex in a crease, as at the mouth's corner, is seen if one of its triangles is.
     squarest = np.full(SKIN_VERTICES, -1.0)
-    np.maximum.at(squarest, CLOSED_TRIANGLES, facing(skin, CLOSED_TRIANGLES)[:, None])
+    np.maximum.at(squarest, CLOSED_TRIANGLES.ravel(), facing(skin, CLOSED_TRIANGLES).repeat(3))
     in_front = _sigmoid((_BURIED - _depths_behind(skin) / dense.head.scale) / _MM_PER_LOGIT)
     unhidden = np.minimum(_sigmoid(LOGITS_PER_FACING * (squarest - HIDDEN_BELOW)), in_front)
     visibility[:SKIN_VERTICES] = unhidden * _uncovered(sparse, size)

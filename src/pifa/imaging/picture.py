@@ -37,11 +37,12 @@ class Picture(NamedTuple):
     @property
     def area(self) -> int:
         """The number of pixels."""
-        return self.pixels.size // self.pixels.shape[2]
+        height, width, _ = self.pixels.shape
+        return int(height * width)
 
     @property
     def is_padded(self) -> bool:
-        return self.pixels.shape[2] > 3
+        return bool(self.pixels.shape[2] > 3)
 
     @property
     def rgb(self) -> Pixels:

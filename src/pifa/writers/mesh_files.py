@@ -7,6 +7,7 @@ import io
 import json
 import os
 import struct
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,16 +79,21 @@ def _obj(name: str, mesh: _Textured) -> dict[str, bytes]:
     material, texture = f"{name}.mtl", f"{name}.jpg"
     lines = [f"mtllib {material}", "usemtl face"]
     lines += [f"v {x:.6f} {y:.6f} {z:.6f}" for x, y, z in mesh.vertices.tolist()]
-    lines += [f"vt {u:.5f} {1 - v:.5f}" for u, v in MESH.uv.tolist()]  # its v points up
     lines += [f"vn {x:.4f} {y:.4f} {z:.4f}" for x, y, z in mesh.normals.tolist()]
-    lines += [
-        f"f {a}/{a}/{a} {b}/{b}/{b} {c}/{c}/{c}" for a, b, c in (CLOSED_TRIANGLES + 1).tolist()
-    ]
+    lines += _obj_topology()
     return {
         name: os.fsencode("\n".join([*lines, ""])),
         material: os.fsencode(f"newmtl face\nKd 1 1 1\nKs 0 0 0\nmap_Kd {texture}\n"),
         texture: mesh.jpeg,
     }
+
+
+@cache
+def _obj_topology() -> list[str]:
+    """The lines that are the same for every face."""
+    places = [f"vt {u:.5f} {1 - v:.5f}" for u, v in MESH.uv.tolist()]  # its v points up
+    triangles = (CLOSED_TRIANGLES + 1).tolist()
+    return places + [f"f {a}/{a}/{a} {b}/{b}/{b} {c}/{c}/{c}" for a, b, c in triangles]
 
 
 def _glb(mesh: _Textured) -> bytes:

@@ -70,7 +70,7 @@ def read_array(array: NDArray[Any], bgr: bool, name: str) -> Picture:
 def _with_padding(colour: NDArray[Any]) -> Pixels | None:
     """The (H,W,4) bytes of which these are the first three channels, if they are."""
     height, width, channels = colour.shape
-    if (colour.dtype, channels, colour.strides) != (np.uint8, 3, (4 * width, 4, 1)):
+    if colour.dtype != np.uint8 or channels != 3 or colour.strides != (4 * width, 4, 1):
         return None
     # Only the array that it was cut from shows that a byte may be read after the last pixel.
     whole = colour.base

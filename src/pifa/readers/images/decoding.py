@@ -4,7 +4,7 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, _imaging
 
 from pifa.arrays import Pixels
 from pifa.errors import ImageError
@@ -38,7 +38,7 @@ def decode_file(image: ImageFile.ImageFile, file: IO[bytes] | None, name: str) -
 def _decode_jpeg(image: ImageFile.ImageFile, name: str) -> NDArray[Any]:
     """Into an array's memory. Copying it out of Pillow's would take half as long as decoding."""
     padded = np.zeros((image.height, image.width, 4), np.uint8)
-    image.im = shared = Image.core.map_buffer(padded, image.size, "raw", 0, ("RGB", 0, 1))
+    image.im = shared = _imaging.map_buffer(padded, image.size, "raw", 0, ("RGB", 0, 1))
     image.load()
     turn = exif_turn(image)
     if image.im is not shared:  # Pillow does not promise to use the memory that it is given
