@@ -48,6 +48,7 @@ SCENE_SETS = [
 ]
 CROWD_SETS = [("people", "*.jpg")]
 FAIRFACE_SCENES = 300
+TESTED_FAIRFACE = 5_000  # of its validation photos, those up to this number are held out
 
 
 class OpenTrack(Track):
@@ -74,7 +75,8 @@ class OpenTrack(Track):
             for path in sorted(self.source(key).glob(pattern)):
                 scene = self.marker.by_two_looks(reduced(read_image(path).rgb, CROWD_SIDE))
                 scenes.append(scene._replace(weight=CROWD_WEIGHT))
-        return scenes
+        wide = fairface_paths(self.source("wide_fairface"), "val")
+        return scenes + [marked(path) for path in wide if int(path.stem) > TESTED_FAIRFACE]
 
     # The teacher. It learns from MediaPipe and from renders, and then from itself.
 
@@ -136,7 +138,7 @@ class OpenTrack(Track):
         return self.render(self.fairface)
 
     def tight_shares(self) -> list[tuple[Faces, float]]:
-        return [(self.fairface, 0.5), (self.rendered, 0.1)]
+        return [(self.fairface, 0.2), (self.rendered, 0.06)]
 
     def shares(self) -> list[tuple[Faces, float]]:
         real = self.corrected(with_real_covers(self.fairface))

@@ -9,6 +9,7 @@ import torch
 
 import recipes
 from pifa.detection.detector import STRIDE, Detector
+from pifa.detection.overlap import FURTHER_COLUMNS, SCORE
 from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.training.data.guessing import guess
@@ -17,11 +18,14 @@ from pifa.training.networks.dice import Dice
 from pifa.training.networks.face_table import Examples
 from pifa.training.networks.loop import Run, Schedule
 from recipes.data.scenes import Scene, Squares, find_mistakes
+from recipes.data.tiles import scene_tiles
 from recipes.training.detector import cell_centres, cell_targets, train_detector
 from recipes.training.portraits import Portraits
 from recipes.training.scene_batches import SIZE, SceneBatches
 from recipes.training.scene_table import SceneTable
 from recipes.training.stages import Stages, stage
+from recipes.training.tile_batches import TileBatches
+from recipes.training.verifier import train_verifier
 
 CPU = torch.device("cpu")
 MODULES = [module.name for module in pkgutil.walk_packages(recipes.__path__, "recipes.")]
@@ -94,3 +98,38 @@ def test_a_detector_overfits_a_tiny_set(face, shape_model, portrait, faceless_ph
     found = detector(Picture.of(portrait), min_face=80)
     np.testing.assert_allclose(found.boxes[0], face.boxes[0], atol=45)
     assert find_mistakes(detector, [Scene.of(portrait, Squares.none(), Squares.none())], 80)
+
+
+def tile_batches_of(face, shape_model, detector, empty_photo):
+    """Of the face, and of whatever the detector comes nearest to proposing in an empty photo."""
+    square = Squares(box_centres(face.boxes), box_sides(face.boxes), np.zeros(1), np.zeros(1))
+    none = Squares.none()
+    scenes = [Scene.of(face.images[0], square, none), Scene.of(empty_photo, none, none)]
+    tiles = scene_tiles(Detector(detector.network, 0.03), scenes)
+    assert tiles.is_face.sum() == 1 and len(tiles.images) > 5
+    return TileBatches(tiles, 32, 2.0, shape_model, CPU)
+
+
+def test_a_verifier_learns_to_move_a_square_onto_its_face(
+    aligner, face, shape_model, portrait, faceless_photos
+):
+    detector = aligner.model.detector
+    batches = tile_batches_of(face, shape_model, detector, faceless_photos[0])
+    convs = Conv(16, 4, 4, 0), Conv(24, stride=2), Conv(32, kernel=4, padding=0)
+    verifier = train_verifier(batches, convs, Run(Schedule(200, 32, rate=0.01)), detector.network)
+    (x, y), side = box_centres(face.boxes[0]), box_sides(face.boxes[0])
+    squares = np.zeros((2, FURTHER_COLUMNS + detector.outputs.length))
+    squares[:, :FURTHER_COLUMNS] = (x + side / 10, y - side / 10, side, 0.5), (20, 20, 30, 0.5)
+    on_face, in_corner = verifier(Picture.of(portrait), squares, detector.outputs)
+    np.testing.assert_allclose(on_face[:2], (x, y), atol=side / 18)
+    assert on_face[SCORE] > 0.7 > 0.5 > in_corner[SCORE]
+
+
+def test_a_reduced_scene_keeps_its_faces_in_place():
+    image = np.zeros((200, 400, 3), np.uint8)
+    image[40:80, 300:340] = 255
+    square = Squares.of(np.array([[299.5, 39.5, 339.5, 79.5]]))
+    small = Scene.of(image, square, Squares.none())._replace(weight=3).reduced(100)
+    rows, columns = np.nonzero(small.decode()[..., 0] > 128)
+    np.testing.assert_allclose(small.faces.centres, [[columns.mean(), rows.mean()]])
+    assert (small.faces.sides[0], small.weight) == (10, 3)
