@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pifa.arrays import Floats, Integers
-from pifa.compiled import inlined, kernel
+from pifa.compiled import kernel
 from pifa.geometry.blendshapes import BLENDSHAPE_MIRROR, BLENDSHAPES
 
 Array = TypeVar("Array", bound=Any)  # NumPy's or PyTorch's
@@ -244,7 +244,7 @@ def _decode(
     return block
 
 
-@inlined
+@kernel
 def to_image(values: Floats, windows: Floats, pairs: Integers, probabilities: Integers) -> Floats:
     """(n,C) values, each decoded as its kind says. `Outputs` gives the last two arguments."""
     decoded = np.empty(values.shape)

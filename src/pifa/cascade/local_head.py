@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pifa.arrays import Floats, Integers, Pixels, require
 from pifa.cascade.regressor import Prediction
-from pifa.compiled import inlined, kernel
+from pifa.compiled import kernel
 from pifa.geometry.contour import slide
 from pifa.geometry.eyes import EYE_POINTS
 from pifa.geometry.pose import project
@@ -156,7 +156,7 @@ def _refine(
                     blendshapes[face, shape] += strength * expressions[row, cue, shape]
 
 
-@inlined
+@kernel
 def _place_iris(sites: Floats, tracked: int, eye: int, from_eye: Floats) -> None:
     for axis in range(2):
         total = 0.0

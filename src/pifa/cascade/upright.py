@@ -3,13 +3,13 @@
 import numpy as np
 
 from pifa.arrays import Floats, Pixels
-from pifa.compiled import inlined
+from pifa.compiled import kernel
 from pifa.geometry.pose import roll_of
 from pifa.geometry.windows import windows_round
 from pifa.imaging.sampling import sample
 
 
-@inlined
+@kernel
 def upright_crops(
     pixels: Pixels, bgr: bool, rotation: Floats, points: Floats, zoom: float, size: int
 ) -> tuple[Floats, Pixels]:

@@ -6,21 +6,14 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import intrinsic, register_jitable
 
-from pifa.compiled.cache import KernelCache
+from pifa.compiled.compiler import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., object])
-
-# Only these two are safe. With "reassoc" or "nnan", NaN, which marks an unlabelled point, would
-# pass `isfinite`.
-_FAST_MATH = {"contract", "arcp"}
-_OPTIONS = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function, nogil: bool = False) -> Function:
     """Compile on first use and cache on disk. Kernels check no bounds."""
-    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, Kernel(function, nogil))
 
 
 def long_kernel(function: Function) -> Function:
@@ -31,14 +24,9 @@ def long_kernel(function: Function) -> Function:
     return kernel(function, nogil=True)
 
 
-def inlined(function: Function) -> Function:
-    """For a step of other kernels. Compiling it apart too would make the first run longer."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
-
-
 def shared(function: Function) -> Function:
     """A plain function, which kernels may call too."""
-    return cast(Function, register_jitable(inline="always")(function))
+    return cast(Function, register_jitable(function))
 
 
 def _load_word(_context: Any, array: Any, offset: Any) -> Any:

@@ -55,7 +55,9 @@ class KernelCache(NullCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        name, content = self._name(signature, compiled.codegen), dumps(compiled._reduce())
+        name = self._name(signature, compiled.codegen)
+        # The annotation is a listing for people, which is slow to print.
+        content = dumps(compiled._replace(type_annotation=None)._reduce())
         for folder in _folders():
             with suppress(OSError, OutputError):
                 folder.mkdir(parents=True, exist_ok=True)

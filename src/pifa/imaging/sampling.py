@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.compiled import inlined, kernel, load_word, long_kernel
+from pifa.compiled import kernel, load_word, long_kernel
 
 # From so many image pixels for each crop pixel, taps are averaged. Below that, bilinear
 # interpolation skips none of the image's pixels.
@@ -37,7 +37,7 @@ def sample(pixels: Pixels, bgr: bool, windows: Floats, size: int) -> Pixels:
     return crops
 
 
-@inlined
+@kernel
 def _sample_one(
     pixels: Pixels, bgr: bool, x: float, y: float, a: float, b: float, crop: Pixels
 ) -> None:
