@@ -143,7 +143,7 @@ def _work(
         if workers:
             stack.callback(workers.close)
         elif done < sources.count:
-            start_runtime()
+            start_runtime(has_spare_core=(options.jobs or usable_cores()) > 1)
             job = job._replace(decoder_threads=options.jobs or 0)
         progress = job_progress(done, sources.count, not (prints_results or sources.cameras))
         run = Run(job, output, tally, on_progress=stack.enter_context(progress), on_error=say)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pifa.arrays import Pixels
-from pifa.compiled import inlined, long_kernel
+from pifa.compiled import kernel, long_kernel
 from pifa.imaging.picture import Picture
 from pifa.imaging.pyramid import halve
 from pifa.imaging.sampling import AVERAGE_FROM, sample
@@ -113,19 +113,19 @@ def _convolve(pixels: Pixels, weights: NDArray[np.int16]) -> Pixels:
     return filtered
 
 
-@inlined
+@kernel
 def _start_sums(sums: NDArray[np.int16], weight: np.int16, values: Pixels) -> None:
     for at in range(len(sums)):
         sums[at] = weight * values[at] + 2 ** (_WEIGHT_BITS - 1)  # so that the shift rounds
 
 
-@inlined
+@kernel
 def _add_pair(sums: NDArray[np.int16], weight: np.int16, first: Pixels, second: Pixels) -> None:
     for at in range(len(sums)):
         sums[at] += weight * (np.int16(first[at]) + second[at])
 
 
-@inlined
+@kernel
 def _to_bytes(sums: NDArray[np.int16], values: Pixels) -> None:
     for at in range(len(sums)):
         values[at] = min(max(sums[at] >> _WEIGHT_BITS, 0), 255)
