@@ -8,11 +8,11 @@ import numpy as np
 from pifa.alignment import Alignment
 from pifa.arrays import Flags, Floats, Integers
 from pifa.camera import Camera, camera_for
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.errors import ModelError
 from pifa.face import Face, Pose
 from pifa.geometry.contour import slide, sliding_points
-from pifa.geometry.eyes import EYE_POINTS
+from pifa.geometry.eyes import EYE_POINTS, mean_over
 from pifa.geometry.pose import angles_from_rotation, project
 from pifa.geometry.scheme import BUILT_IN, BUILT_IN_COUNT, Scheme
 from pifa.geometry.shape_model import ShapeModel, synthesize
@@ -149,7 +149,7 @@ def _split_off_built_in(tracked: Face, model: ShapeModel) -> Face:
     return face
 
 
-@kernel
+@small_kernel
 def _face_arrays(
     index: int,
     scales: Floats,
@@ -198,20 +198,20 @@ def _face_arrays(
     return points, contour, points_3d, shape, visibility, self_occluded, box
 
 
-@kernel
+@small_kernel
 def _irises(index: int, offsets: Floats, moves: Floats, points: Floats) -> Floats:
     """(2,2) for one face of a batch. Its offsets start from the eyes' points before their moves."""
-    irises, first = np.empty((2, 2)), len(points) - BUILT_IN_COUNT
+    irises, were_moved = np.empty((2, 2)), len(points) == BUILT_IN_COUNT
     for eye in range(2):
         for axis in range(2):
-            total = 0.0
-            for point in EYE_POINTS[eye]:
-                total += points[first + point, axis] - (0.0 if first else moves[index, point, axis])
-            irises[eye, axis] = total / EYE_POINTS.shape[1] + offsets[index, eye, axis]
+            middle = mean_over(points[:, axis], EYE_POINTS[eye])
+            if were_moved:
+                middle -= mean_over(moves[index, :, axis], EYE_POINTS[eye])
+            irises[eye, axis] = middle + offsets[index, eye, axis]
     return irises
 
 
-@kernel
+@small_kernel
 def _probabilities(index: int, log_odds: Floats) -> Floats:
     """Of one face of a batch."""
     probabilities = np.empty(log_odds.shape[1])

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pifa.arrays import Floats, Integers
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.geometry.blendshapes import BLENDSHAPE_MIRROR, BLENDSHAPES
 
 Array = TypeVar("Array", bound=Any)  # NumPy's or PyTorch's
@@ -152,10 +152,7 @@ class Outputs:
         # For `decode`: the columns output by output, and where each output lies in that order.
         self._order = np.concatenate([columns.ravel() for columns in self.columns.values()])
         self._bounds = np.cumsum([0, *(columns.size for columns in self.columns.values())])
-        self._parts = [
-            (name, int(self._bounds[i]), int(self._bounds[i + 1]), (-1, *columns.shape))
-            for i, (name, columns) in enumerate(self.columns.items())
-        ]
+        self._records: dict[int, np.dtype[np.void]] = {}
 
     def _interleaving_axis(self, name: str) -> str:
         """The named axis that an output's shape starts with, or else the output's own name."""
@@ -197,10 +194,11 @@ class Outputs:
         """(n,length) values that a layer gave in (n,4) windows, by name and in the image."""
         # Indexing by the columns here would be slower, and would give up the GIL for each output.
         block = _decode(values, windows, self.pairs, self.probabilities, self._order, self._bounds)
-        faces, decoded = len(values), {}
-        for name, start, stop, shape in self._parts:
-            decoded[name] = block[faces * start : faces * stop].reshape(shape)
-        return decoded
+        if (faces := len(values)) not in self._records:
+            fields = [(name, np.float64, (faces, *c.shape)) for name, c in self.columns.items()]
+            self._records[faces] = np.dtype(fields)
+        record = np.ndarray((), self._records[faces], block)
+        return {name: record[name] for name in self.rows}
 
     def to_card(self) -> list[dict[str, Any]]:
         return [{"name": name, "size": columns.size} for name, columns in self.columns.items()]
@@ -224,7 +222,7 @@ class Outputs:
         return outputs
 
 
-@kernel
+@small_kernel
 def _decode(
     values: Floats,
     windows: Floats,

@@ -8,14 +8,14 @@ from itertools import compress
 import numpy as np
 
 from pifa.alignment import Alignment
-from pifa.arrays import Floats, Integers
+from pifa.arrays import Floats, Integers, Rows
 from pifa.cascade.regressor import Estimate, Prediction, Regressor
-from pifa.compiled import kernel
+from pifa.compiled import small_kernel
 from pifa.detection.detector import Candidates
-from pifa.geometry.pose import project
+from pifa.geometry.pose import direction, project
 from pifa.geometry.shape_model import ShapeModel, built_in_part
 from pifa.geometry.state import FaceState
-from pifa.geometry.windows import box_centres, extent
+from pifa.geometry.windows import extent
 from pifa.imaging.picture import Picture
 
 _HOPELESS_SCORE = 0.02  # a candidate that a layer scores lower is not worth the next layer's time
@@ -47,12 +47,11 @@ class Cascade:
         `rolls` (n,) turn each face about its box's centre, in degrees. All points count as visible.
         """
         model = self.shape_model
-        axes, translation = _fill_boxes(boxes, self.start_rotation, model.mean, model.tracked)
+        rolls = np.zeros(len(boxes)) if rolls is None else np.ascontiguousarray(rolls, np.float64)
+        axes, translation = _fill_boxes(
+            boxes, rolls, self.start_rotation, model.mean, model.tracked
+        )
         estimate = Estimate.nearest(model, axes, translation, np.zeros((len(boxes), model.modes)))
-        if rolls is not None:
-            centres = box_centres(boxes)
-            state = estimate.state.shifted(-centres).rolled(rolls).shifted(centres)
-            estimate = Estimate.of(model, state)
         estimate.facing.fill(1)
         return estimate
 
@@ -92,8 +91,8 @@ class Cascade:
         for regressor in regressors:
             prediction = regressor(picture, estimate)
             if give_up_below and min(prediction.scores.tolist()) < give_up_below:
-                hopeful = prediction.scores >= give_up_below
-                kept = list(compress(kept, hopeful))
+                is_hopeful = [score >= give_up_below for score in prediction.scores.tolist()]
+                kept, hopeful = list(compress(kept, is_hopeful)), _rows(is_hopeful)
                 prediction, estimate = prediction[hopeful], estimate[hopeful]
                 if not kept:
                     break
@@ -115,6 +114,12 @@ class Cascade:
         return Alignment(estimate.state, prediction.scores, prediction.details), kept
 
 
+def _rows(flags: list[bool]) -> Rows:
+    """The flagged ones. Candidates come best first, so a slice, which is quick, mostly does."""
+    count = sum(flags)
+    return slice(count) if all(flags[:count]) else np.array(flags)
+
+
 def _blend_in(first: Prediction, faces: Integers, second: Prediction) -> None:
     """Average a second look at some faces into the first. The surer look counts for more."""
     first_doubts = 1 + _LEAST_DOUBT - first.scores[faces]
@@ -129,7 +134,7 @@ def _blend_in(first: Prediction, faces: Integers, second: Prediction) -> None:
         _blend_rows(old.reshape(len(old), -1), faces, new.reshape(len(new), -1), shares)
 
 
-@kernel
+@small_kernel
 def _blend_rows(old: Floats, rows: Integers, new: Floats, shares: Floats) -> None:
     """Move these rows of `old` by their shares of the way to `new`, in place."""
     for i in range(len(rows)):
@@ -137,7 +142,7 @@ def _blend_rows(old: Floats, rows: Integers, new: Floats, shares: Floats) -> Non
             old[rows[i], column] += shares[i] * (new[i, column] - old[rows[i], column])
 
 
-@kernel
+@small_kernel
 def _cap_scores(scores: Floats, earlier_scores: Floats) -> None:
     for face in range(len(scores)):
         cap = _SCORE_CAP_OFFSET + _SCORE_CAP_SLOPE * earlier_scores[face]
@@ -145,7 +150,7 @@ def _cap_scores(scores: Floats, earlier_scores: Floats) -> None:
             scores[face] = cap
 
 
-@kernel
+@small_kernel
 def _moved_far(before: Floats, after: Floats, reach: float) -> Integers:
     """The faces of (n,T,2) points whose shift and growth add up to over `reach` of their side."""
     far, count = np.empty(len(before), np.int64), 0
@@ -162,11 +167,11 @@ def _moved_far(before: Floats, after: Floats, reach: float) -> Integers:
     return far[:count]
 
 
-@kernel
+@small_kernel
 def _fill_boxes(
-    boxes: Floats, rotation: Floats, mean: Floats, tracked: int
+    boxes: Floats, rolls: Floats, rotation: Floats, mean: Floats, tracked: int
 ) -> tuple[Floats, Floats]:
-    """The axes and the translation with which the mean face fills each box."""
+    """The axes and the translation with which the mean face fills each box, and is then rolled."""
     origin, unit_face = np.empty(2), np.empty((tracked, 2))
     origin[0] = origin[1] = 0
     project(1.0, rotation, origin, mean, unit_face)
@@ -175,9 +180,11 @@ def _fill_boxes(
     for face in range(len(boxes)):
         x0, y0, x1, y1 = boxes[face, 0], boxes[face, 1], boxes[face, 2], boxes[face, 3]
         scale = max(x1 - x0, y1 - y0) / max(right - left, bottom - top)
-        translations[face, 0] = (x0 + x1 - scale * (left + right)) / 2
-        translations[face, 1] = (y0 + y1 - scale * (top + bottom)) / 2
-        for row in range(2):
-            for axis in range(3):
-                axes[face, row, axis] = scale * rotation[row, axis]
+        cos, sin = direction(rolls[face])
+        a, b = scale * cos, scale * sin
+        translations[face, 0] = (x0 + x1 - a * (left + right) + b * (top + bottom)) / 2
+        translations[face, 1] = (y0 + y1 - b * (left + right) - a * (top + bottom)) / 2
+        for axis in range(3):
+            axes[face, 0, axis] = a * rotation[0, axis] - b * rotation[1, axis]
+            axes[face, 1, axis] = b * rotation[0, axis] + a * rotation[1, axis]
     return axes, translations

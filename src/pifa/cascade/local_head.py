@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from pifa.arrays import Floats, Integers, Pixels, require
 from pifa.cascade.regressor import Prediction
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.geometry.contour import slide
-from pifa.geometry.eyes import EYE_POINTS
+from pifa.geometry.eyes import EYE_POINTS, mean_over
 from pifa.geometry.pose import project
 from pifa.geometry.scheme import BUILT_IN_COUNT
 from pifa.geometry.shape_model import ShapeModel, synthesize
@@ -92,7 +92,7 @@ def expressions_shape(outputs: Outputs) -> tuple[int, int, int]:
     return BUILT_IN_COUNT + 2 * ("irises" in outputs), CUES, outputs.columns["blendshapes"].size
 
 
-@kernel
+@small_kernel
 def _refine(
     shallow: Pixels,
     deep: Pixels,
@@ -121,7 +121,9 @@ def _refine(
         head = synthesize(mean, basis, coefficients[face], len(mean))
         project(scale[face], rotation[face], translation[face], head, sites[:tracked])
         for eye in range(irises.shape[1]):
-            _place_iris(sites, tracked, eye, irises[face, eye])
+            for axis in range(2):
+                middle = mean_over(sites[:tracked, axis], EYE_POINTS[eye])
+                sites[tracked + eye, axis] = middle + irises[face, eye, axis]
         on_outline = slide(rotation[face], head, paths, contour_offsets)
         project(scale[face], rotation[face], translation[face], on_outline, sites[:landmarks])
 
@@ -154,15 +156,6 @@ def _refine(
                 strength, row = readings[FIRST_CUE + cue], np.uint64(site - first_cued)
                 for shape in range(expressions.shape[2]):
                     blendshapes[face, shape] += strength * expressions[row, cue, shape]
-
-
-@kernel
-def _place_iris(sites: Floats, tracked: int, eye: int, from_eye: Floats) -> None:
-    for axis in range(2):
-        total = 0.0
-        for point in EYE_POINTS[eye]:
-            total += sites[tracked - BUILT_IN_COUNT + point, axis]
-        sites[tracked + eye, axis] = total / EYE_POINTS.shape[1] + from_eye[axis]
 
 
 @kernel

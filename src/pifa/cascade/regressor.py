@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from pifa.arrays import Floats, Rows
-from pifa.compiled import kernel
+from pifa.compiled import small_kernel
 from pifa.geometry.pose import project
 from pifa.geometry.shape_model import ShapeModel, synthesize
 from pifa.geometry.state import FaceState, nearest_rotations
@@ -85,7 +85,7 @@ class Regressor(Protocol):
     def __call__(self, picture: Picture, estimate: Estimate) -> Prediction: ...
 
 
-@kernel
+@small_kernel
 def _settle(
     axes: Floats,
     translation: Floats,

@@ -1,6 +1,7 @@
 """`pifa warm`"""
 
 from importlib.resources import files
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -16,7 +17,7 @@ def warm(
         typer.Argument(metavar="[MODEL]...", help="Names or files. Default: default."),
     ] = None,
 ) -> None:
-    """Compile now what aligning, tracking, meshes and crops need, as in a container's build."""
+    """Compile now what aligning, video, meshes and crops need, as in a container's build."""
     import numpy as np
 
     import pifa
@@ -33,3 +34,9 @@ def warm(
         for _ in range(4):
             tracker.update(pair)
         say(f"{model} is compiled")
+    if find_spec("av"):
+        from av import VideoFrame
+
+        from pifa.readers.video.hdr import tone_mapped
+
+        tone_mapped(VideoFrame(2, 2, "yuv420p10le"), is_hlg=True)

@@ -9,7 +9,7 @@ It uses Numba's internals, so pyproject.toml caps Numba at the newest version th
 
 import gc
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -30,15 +30,16 @@ _OPTIONS = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-_OPTIMISATION = 2  # LLVM's level 3 takes longer, and makes no kernel faster
 
 
 class Kernel(CPUDispatcher):  # type: ignore[misc]
     """Compiles a function when Python first calls it, unless the cache has it."""
 
-    def __init__(self, function: Callable[..., object], nogil: bool) -> None:
-        options = _OPTIONS | {"nogil": nogil}
-        super().__init__(function, targetoptions=options, pipeline_class=_KernelCompiler)
+    def __init__(
+        self, function: Callable[..., object], nogil: bool = False, is_small: bool = False
+    ) -> None:
+        options, compiler = _OPTIONS | {"nogil": nogil}, partial(_KernelCompiler, is_small)
+        super().__init__(function, targetoptions=options, pipeline_class=compiler)
         self._cache = KernelCache(function)
 
     @cached_property
@@ -60,11 +61,15 @@ class _Step(CPUDispatcher):  # type: ignore[misc]
 
 
 class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, is_small: bool, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._is_small = is_small
+
     def compile_extra(self, function: Callable[..., object]) -> Any:
         """Numba holds its lock meanwhile, so no other code is compiled in this way."""
         codegen, was_collecting = self.state.targetctx.codegen(), gc.isenabled()
         try:
-            codegen._library_class = _Library
+            codegen._library_class = partial(_Library, self._is_small)
             gc.disable()  # searching the compiler's many objects took a tenth of the time
             return super().compile_extra(function)
         finally:
@@ -76,7 +81,9 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
 class _Library(JITCodeLibrary):  # type: ignore[misc]
     """One function's LLVM code. It becomes machine code only if Python can call it."""
 
-    _is_step = True
+    def __init__(self, is_small: bool, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._is_small, self._is_step = is_small, True
 
     def get_pointer_to_function(self, name: str) -> Any:
         """Numba asks each function for the wrapper that Python would call. A step has none."""
@@ -107,8 +114,9 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
             passes.run(self._final_module, builder)
 
     def _pass_builder(self) -> Any:
-        tuning = llvm.create_pipeline_tuning_options(_OPTIMISATION)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2 if self._is_small else 3)
         tuning.loop_vectorization = True
+        tuning.loop_unrolling = tuning.loop_interleaving = not self._is_small
         return llvm.create_pass_builder(self._codegen._tm, tuning)
 
     def _finalize_final_module(self) -> None:

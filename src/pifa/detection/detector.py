@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels, Rows
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.detection.calibration import Calibration, log_odds
 from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, SIDE, X, Y, merge_overlaps
 from pifa.detection.verifier import Verifier
@@ -35,6 +35,8 @@ MIN_SCORE = 0.5
 _FEWEST_CELLS = 5  # along each side of a level: about as much as one cell looks at
 _UPRIGHT_WITHIN = 25  # degrees. An aligner copes with so much, and the hint is no more exact
 _LOWEST_THRESHOLD = 0.03  # below it, most of an image's cells would be candidates
+# One product is several times as quick as the steps of `square_boxes`.
+_SQUARE_TO_BOX = square_boxes(centres=np.eye(3, 2), sides=np.array([0.0, 0, 1]))
 
 
 @dataclass(eq=False, slots=True)
@@ -91,7 +93,7 @@ class Detector:
             squares = _merged(squares[is_hopeful])
         values = squares[:, FURTHER_COLUMNS:]
         return Candidates(
-            boxes=square_boxes(squares[:, X : Y + 1], squares[:, SIDE]),
+            boxes=squares[:, X : SIDE + 1] @ _SQUARE_TO_BOX,
             scores=squares[:, SCORE],
             hints={name: values[:, columns[name]] for name in columns if name not in BOX_AND_SCORE},
         )
@@ -169,7 +171,7 @@ def _pad(level: Pixels) -> Pixels:
     return padded
 
 
-@kernel
+@small_kernel
 def _squares(
     cells: Floats, least_logit: float, scale: float, score: int, offset: Integers, log_side: int
 ) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pifa.arrays import Floats, Integers
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 
 # The columns of a table of squares: the centre, the side and the score. Others may follow.
 X, Y, SIDE, SCORE, FURTHER_COLUMNS = range(5)
@@ -13,7 +13,7 @@ SAME_FACE = 0.35
 _NESTED = 0.8  # a square with this share of its area inside another lies within it
 
 
-@kernel
+@small_kernel
 def merge_overlaps(squares: Floats) -> Floats:
     """One row for each face in a table of squares that is sorted best first.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pifa.arrays import Floats, Integers
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.face_mesh.parts import OPENINGS
 from pifa.face_mesh.stored import stored_mesh
 
@@ -17,7 +17,7 @@ def skin_and_skull(landmarks: Floats) -> Floats:
     return points
 
 
-@kernel
+@small_kernel
 def _mapped(
     landmarks: Floats,
     mean_landmarks: Floats,

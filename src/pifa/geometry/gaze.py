@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.arrays import Floats
-from pifa.compiled import kernel
-from pifa.geometry.eyes import EYE_POINTS
+from pifa.compiled import kernel, small_kernel
+from pifa.geometry.eyes import EYE_POINTS, mean_over
 from pifa.geometry.head import along
 from pifa.geometry.perspective import towards
 from pifa.geometry.scheme import built_in_indices
@@ -52,7 +52,7 @@ def _centres(eyeball: Eyeball, landmarks: Floats) -> Floats:
     return centres
 
 
-@kernel
+@small_kernel
 def turn_of_eyes(
     irises: Floats,
     visibility: Floats,
@@ -70,9 +70,8 @@ def turn_of_eyes(
     # The irises' weighted mean, from their eyeballs' centres and in radii.
     centres, seen, total = _centres(eyeball, landmarks), np.zeros(2), 0.0
     for eye in range(2):
-        weight = 1e-6  # even if neither is visible, there must be a mean
-        for point in EYE_POINTS[eye]:
-            weight += visibility[point] / EYE_POINTS.shape[1]
+        # Even if neither is visible, there must be a mean.
+        weight = mean_over(visibility, EYE_POINTS[eye]) + 1e-6
         total += weight
         for axis in range(2):
             iris = (irises[eye, axis] - origin[axis]) / scale

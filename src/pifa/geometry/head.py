@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pifa.arrays import Floats
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.geometry.scheme import JAW_POINTS
 
 
@@ -33,7 +33,7 @@ class Head(NamedTuple):
         return _posed(points, self.scale, self.rotation, self.origin)
 
 
-@kernel
+@small_kernel
 def _without_pose(
     shape: Floats, points_3d: Floats, contour_points: Floats, rotation: Floats
 ) -> tuple[Floats, float, Floats]:
@@ -57,7 +57,7 @@ def _without_pose(
     return landmarks, scale, origin
 
 
-@kernel
+@small_kernel
 def _posed(points: Floats, scale: float, rotation: Floats, origin: Floats) -> Floats:
     posed = np.empty(points.shape)
     for axis in range(3):

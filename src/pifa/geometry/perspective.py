@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pifa.arrays import Floats
-from pifa.compiled import kernel
+from pifa.compiled import kernel, small_kernel
 from pifa.geometry.head import along
 from pifa.geometry.least_squares import add_point, solve
 from pifa.geometry.pose import rotation_from_angles
@@ -39,7 +39,7 @@ def towards(point: Floats) -> Floats:
     )
 
 
-@kernel
+@small_kernel
 def fit_transform(
     points: Floats,
     shape: Floats,

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from pifa.arrays import Pixels
-from pifa.compiled import kernel, long_kernel
+from pifa.compiled import CACHE_LINE, kernel, long_kernel, prefetch
 from pifa.imaging.picture import Picture
+
+_ROWS_AHEAD = 2  # of the half: by then, the pixels that were asked for have come from memory
 
 
 def octaves(picture: Picture, scale: float, until: int) -> Iterator[tuple[Pixels, float]]:
@@ -45,10 +47,11 @@ def halve(pixels: Pixels, bgr: bool) -> Pixels:
     height, width, depth = pixels.shape[0] // 2, pixels.shape[1] // 2, pixels.shape[2]
     rows = pixels.reshape(pixels.shape[0], depth * pixels.shape[1])
     half = np.empty((height, width, 3), np.uint8)
-    flat, index = half.reshape(-1), np.uint64
+    half_rows, index = half.reshape(height, 3 * width), np.uint64
     means = np.empty(2 * depth * width, np.uint8)
-    red, blue = index(2 if bgr else 0), index(0 if bgr else 2)
     for row in range(height):
+        for at in range(0, 2 * rows.shape[1], CACHE_LINE):
+            prefetch(rows, 2 * (row + _ROWS_AHEAD) * rows.shape[1] + at)
         # Taking the mean at every byte, though half are dropped, lets the compiler vectorise.
         top, bottom = rows[2 * row], rows[2 * row + 1]
         for at in range(2 * depth * width - depth):
@@ -56,14 +59,24 @@ def halve(pixels: Pixels, bgr: bool) -> Pixels:
             means[here] = (
                 2 + np.int16(top[here]) + top[beside] + bottom[here] + bottom[beside]
             ) >> 2
-        for column in range(width):
-            # Spelling out both steps lets the compiler make a faster loop for each.
-            source = index(8 * column if depth == 4 else 6 * column)
-            target = index(3 * (row * width + column))
-            flat[target] = means[source + red]
-            flat[target + index(1)] = means[source + index(1)]
-            flat[target + index(2)] = means[source + blue]
+        # Spelling out both steps lets the compiler make a faster loop for each.
+        if depth == 4:
+            _pick(means, 8, bgr, half_rows[row])
+        else:
+            _pick(means, 6, bgr, half_rows[row])
     return half
+
+
+@kernel
+def _pick(means: Pixels, step: int, bgr: bool, row: Pixels) -> None:
+    """Fill a row of RGB bytes with the pixels that lie `step` bytes apart."""
+    index = np.uint64
+    red, blue = index(2 if bgr else 0), index(0 if bgr else 2)
+    for column in range(len(row) // 3):
+        source, target = index(step * column), index(3 * column)
+        row[target] = means[source + red]
+        row[target + index(1)] = means[source + index(1)]
+        row[target + index(2)] = means[source + blue]
 
 
 @kernel

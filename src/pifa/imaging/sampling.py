@@ -9,13 +9,14 @@ import math
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels
-from pifa.compiled import kernel, load_word, long_kernel
+from pifa.compiled import CACHE_LINE, kernel, load_word, long_kernel, prefetch
 
 # From so many image pixels for each crop pixel, taps are averaged. Below that, bilinear
 # interpolation skips none of the image's pixels.
 AVERAGE_FROM = 1.75
 _TAP_SPACING = 1.75  # at most so many image pixels from tap to tap, along each axis
 _MAX_TAPS = 32  # bounds the time for a huge face
+_ROWS_AHEAD = 2  # of the crop: by then, the pixels that were asked for have come from memory
 _GOLDEN = (math.sqrt(5) - 1) / 2
 # Interpolation has so many steps along each axis, so the weights of a pixel's taps sum to 256.
 _SUBPIXELS = 16
@@ -52,6 +53,12 @@ def _sample_one(
     weights.fill(_TOTAL_WEIGHT // taps)
     target, right, bottom = crop.reshape(-1), single(width - 1), single(height - 1)
     red_shift, blue_shift = word(16 if bgr else 0), word(0 if bgr else 16)
+    # Waiting for memory would take longer than all else. So each row asks for the pixels of a later
+    # one, which lie `ahead` of its own, with about one tap for each line of the CPU's cache.
+    ahead, taps_a_line = 0, size
+    if 1 <= step < width:
+        ahead = depth * (int(_ROWS_AHEAD * a) * width - int(_ROWS_AHEAD * b))
+        taps_a_line = int(CACHE_LINE / (depth * step)) or 1
 
     for row in range(size):
         x0, y0 = single(x - b * row), single(y + a * row)
@@ -63,6 +70,8 @@ def _sample_one(
             for i in range(size):
                 column, line = _clamp(x0 + along[0, i], right), _clamp(y0 + along[1, i], bottom)
                 _place_corners(column, line, width, depth, i, size, places, weights)
+        for i in range(0, taps * size, taps_a_line):
+            prefetch(pixels, places[index(i)] + ahead)
         _fetch(pixels, places)
 
         # Red and blue are summed in one word, sixteen bits each. Each sum starts at half of the
