@@ -106,15 +106,18 @@ def _face_finder(
     job: Job, aligner: "Aligner", source: Source
 ) -> Callable[[MediaFrame], list[Face]]:
     """By the given boxes, or else by tracking in a video and by a search in any other picture."""
-    from pifa.tracking.tracker import Tracker
-
-    tracker = Tracker(aligner, job.options.smooth)
+    tracker = None
 
     def find_faces(frame: MediaFrame) -> list[Face]:
+        nonlocal tracker
         if source.boxes is not None:
             return aligner(frame.pixels, _boxes_for(source, frame))
         if frame.time is None:
             return aligner(frame.pixels)
+        if tracker is None:
+            from pifa.tracking.tracker import Tracker
+
+            tracker = Tracker(aligner, job.options.smooth)
         return tracker.update(frame.pixels, frame.time)
 
     return find_faces

@@ -9,11 +9,10 @@ from pifa.arrays import Floats, Pixels
 from pifa.cascade.local_head import LocalHead
 from pifa.cascade.mirror import MIRRORED_WINDOW, Mirror
 from pifa.cascade.regressor import Estimate, Prediction
-from pifa.cascade.upright import upright_crops
-from pifa.compiled import long_kernel
+from pifa.cascade.upright import upright_windows
 from pifa.geometry.shape_model import ShapeModel
 from pifa.geometry.windows import check_crop
-from pifa.imaging.contrast import standardize
+from pifa.imaging.contrast import standard_crops
 from pifa.imaging.picture import Picture
 from pifa.outputs import STATE_AND_SCORE, Outputs
 from pifa.storage.network import Network
@@ -61,8 +60,8 @@ class NetworkRegressor:
         return prediction
 
     def _crops(self, picture: Picture, estimate: Estimate, size: int) -> tuple[Floats, Pixels]:
-        rotation, points = estimate.state.rotation, estimate.points
-        return _standard_crops(picture.pixels, picture.bgr, rotation, points, self.zoom, size)
+        windows = upright_windows(estimate.state.rotation, estimate.points, self.zoom)
+        return windows, standard_crops(picture.pixels, picture.bgr, windows, size)
 
     def _look(self, windows: Floats, crops: Pixels, model: ShapeModel) -> Prediction:
         values, *maps = _run(self.network, crops)
@@ -105,12 +104,3 @@ class NetworkRegressor:
 
 def _run(network: Network, crops: Pixels) -> list[np.ndarray]:
     return network.run_bound(crops) if len(crops) == 1 else network.run(crops)
-
-
-@long_kernel
-def _standard_crops(
-    pixels: Pixels, bgr: bool, rotation: Floats, points: Floats, zoom: float, size: int
-) -> tuple[Floats, Pixels]:
-    windows, crops = upright_crops(pixels, bgr, rotation, points, zoom, size)
-    standardize(crops)
-    return windows, crops

@@ -83,18 +83,23 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
     def __init__(self, is_small: bool, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._is_small, self._is_step = is_small, True
+        self._is_small, self._wrapper = is_small, ""
 
     def get_pointer_to_function(self, name: str) -> Any:
         """Numba asks each function for the wrapper that Python would call. A step has none."""
         if any(function.name == name for function in self._final_module.functions):
-            self._is_step = False
+            self._wrapper = name
         return super().get_pointer_to_function(name)
 
     @property
     def codegen(self) -> Any:
         # Numba goes on to set a variable in the machine code, which a step lacks.
-        return SimpleNamespace(set_env=lambda *_: None) if self._is_step else self._codegen
+        return self._codegen if self._wrapper else SimpleNamespace(set_env=lambda *_: None)
+
+    def serialize_using_object_code(self) -> Any:
+        """Without the LLVM code, which is slow to load. Only the wrapper's name is read from it."""
+        names = llvm.parse_assembly(f'define void @"{self._wrapper}"() {{ ret void }}')
+        return self.name, "object", (self._get_compiled_object(), names.as_bitcode())
 
     def _optimize_functions(self, module: Any) -> None:
         """Only shrink the code, and drop the needless counting of references to arrays."""
@@ -107,7 +112,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         passes.run(module, self._pass_builder())
 
     def _optimize_final_module(self) -> None:
-        if not self._is_step:
+        if self._wrapper:
             builder = self._pass_builder()
             passes = builder.getModulePassManager()
             passes.add_refprune_pass()
@@ -120,7 +125,6 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         return llvm.create_pass_builder(self._codegen._tm, tuning)
 
     def _finalize_final_module(self) -> None:
-        if self._is_step:
-            self._finalized = True
-        else:
+        if self._wrapper:
             super()._finalize_final_module()
+        self._finalized = True

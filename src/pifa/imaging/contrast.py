@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from pifa.arrays import Pixels
-from pifa.compiled import kernel
+from pifa.arrays import Floats, Pixels
+from pifa.compiled import kernel, long_kernel
+from pifa.imaging.sampling import sample
 
 GREY = 128
 DEVIATION = 44.0
@@ -14,6 +15,14 @@ MARGIN_PARTS = 5
 """A fifth of the crop on each side is mostly background."""
 VARIANCE_FLOOR = 25.0
 """Keeps a flat crop's noise from being blown up."""
+
+
+@long_kernel
+def standard_crops(pixels: Pixels, bgr: bool, windows: Floats, size: int) -> Pixels:
+    """As `sample` gives them, and then standardized: what a network sees."""
+    crops = sample(pixels, bgr, windows, size)
+    standardize(crops)
+    return crops
 
 
 @kernel
