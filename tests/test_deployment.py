@@ -1,17 +1,20 @@
 """Read-only installs, and worker processes."""
 
+import gc
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 import torch
 from commands import run, write_video
 
 import pifa
+from pifa.cli.rehearsal import rehearse
 from pifa.compiled import cache, kernel
 
 FORKING = """
@@ -76,13 +79,33 @@ def test_a_change_in_a_called_file_changes_the_digest(tmp_path, monkeypatch):
 
 
 def test_warming_leaves_nothing_to_compile(pair, portrait_path, tmp_path):
-    clip, cached = (
-        write_video(tmp_path / "a.mp4", [pair] * 3),
-        {"NUMBA_CACHE_DIR": str(tmp_path)},
-    )
+    def as_hdr(stream):
+        stream.codec_context.color_trc = 18  # HLG
+
+    clip = write_video(tmp_path / "a.mp4", [pair] * 3, prepare=as_hdr)
+    cached = {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert run("warm", **cached).returncode == 0
     done = run("crop", portrait_path, clip, "-o", tmp_path / "crops", "-j", 1, **cached)
     assert done.stderr == "pifa: 2 files, 7 faces, 0 errors\n"
+
+
+def test_the_rehearsal_reaches_only_kernels_that_a_job_needs(aligner, portrait, monkeypatch):
+    aligner(portrait)[0].to_dict()
+    wanted = []
+    monkeypatch.setattr(cache.KernelCache, "load_overload", lambda *call: wanted.append(call))
+    rehearse()
+    assert not wanted
+
+
+def test_a_programs_own_numba_code_works_after_a_kernel_was_compiled(homeless):
+    def ramp(length):
+        values = np.empty(length, np.complex64)
+        for i in range(length):
+            values[i] = min(i, 2)
+        return values
+
+    assert kernel(ramp)(4).tolist() == numba.njit(ramp)(4).tolist() == [0, 1, 2, 2]
+    assert gc.isenabled()
 
 
 def test_a_forked_child_aligns_and_ends(portrait_path):

@@ -9,6 +9,7 @@ import typer
 from pifa.cli.messages import say
 
 _FACE_IN_PORTRAIT = 170, 160, 360, 335
+_SMALL_CROP = 32  # pixels. The photo is then halved and low-passed too
 
 
 def warm(
@@ -30,6 +31,7 @@ def warm(
         tracker = pifa.Tracker(aligner := pifa.Aligner(model))
         (face,) = aligner(pair, [_FACE_IN_PORTRAIT])
         face.to_dict()
+        pifa.crop(pair, face, size=_SMALL_CROP)
         pifa.draw(pair, face, "mesh")
         for _ in range(4):
             tracker.update(pair)

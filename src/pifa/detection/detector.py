@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pifa.arrays import Floats, Integers, Pixels, Rows
-from pifa.compiled import kernel, small_kernel
+from pifa.compiled import small_kernel
 from pifa.detection.calibration import Calibration, log_odds
 from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, SIDE, X, Y, merge_overlaps
 from pifa.detection.verifier import Verifier
@@ -155,7 +155,7 @@ def _merged(squares: Floats) -> Floats:
     return merge_overlaps(squares[(-squares[:, SCORE]).argsort(kind="stable")])
 
 
-@kernel
+@small_kernel
 def _pad(level: Pixels) -> Pixels:
     """The level as a batch of one, filled up with grey to whole cells."""
     height, width = level.shape[:2]
