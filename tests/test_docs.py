@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Installs, recipes and benchmarks, which need the network or the data sets, and a cluster.
 NOT_RUN = re.compile(r"(\w+=\S+ )*(pip|python3?|apt|cp|dask|hf|qemu\S+) |.*HOST")
+RUN_ELSEWHERE = "exporting"  # by tests/exporting, whose tests share one export
 
 
 def examples(page):
@@ -55,7 +56,9 @@ def named_files(in_scratch_folder, portrait_path, pair, labelled, unseen, bust, 
 
 @pytest.mark.usefixtures("named_files")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if any(examples(page)) and page.stem != RUN_ELSEWHERE],
+    ids=lambda page: page.stem,
 )
 def test_the_examples_run(page):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

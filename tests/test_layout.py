@@ -40,6 +40,7 @@ ORDER = [
     "scans",
     "evaluation",
     "training",
+    "exporting",
     "cli",
     "__init__",
     "__main__",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pifa.blurring.blur import blur
     from pifa.camera import Camera
     from pifa.evaluation.evaluate import evaluate
+    from pifa.exporting.export import export
     from pifa.face import Face, Gaze, Pose
     from pifa.face_mesh.topology import MESH
     from pifa.model import Model
@@ -69,6 +70,7 @@ __all__ = [
     "crop",
     "draw",
     "evaluate",
+    "export",
     "mask",
     "read_labels",
     "read_results",
@@ -97,6 +99,7 @@ _HOMES = {
     "crop": "writers.crops",
     "draw": "writers.drawing",
     "evaluate": "evaluation.evaluate",
+    "export": "exporting.export",
     "mask": "writers.masks",
     "read_labels": "readers.labels",
     "read_results": "writers.read_back",

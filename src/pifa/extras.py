@@ -6,6 +6,7 @@ from pifa.errors import OptionError
 
 _MODULES = {
     "cluster": ("distributed",),
+    "export": ("torch", "onnx", "onnxscript"),
     "heic": ("pillow_heif",),
     "parquet": ("pyarrow",),
     "scans": ("trimesh",),

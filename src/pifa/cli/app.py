@@ -8,6 +8,7 @@ from pifa.cli.align import align
 from pifa.cli.blur import blur
 from pifa.cli.crop import crop
 from pifa.cli.evaluate import evaluate
+from pifa.cli.export import export
 from pifa.cli.models import models
 from pifa.cli.shape_model import shape_model
 from pifa.cli.train import train
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (align, crop, blur, train, evaluate, shape_model, models, warm):
+for command in (align, crop, blur, train, evaluate, export, shape_model, models, warm):
     app.command()(command)
 
 

@@ -22,6 +22,7 @@ class Look(NamedTuple):
 
     values: dict[str, Tensor]
     """Its outputs by name. They are not decoded: a probability comes as log odds."""
+    scale: Tensor
     rotation: Tensor
     shapes: Tensor
     """(n,T,3)"""
@@ -81,12 +82,10 @@ class HeadModel(nn.Module):
         axes, origin = scale[:, None, None] * rotation, pad(values["translation"][:, None], (0, 1))
         shapes = self._heads(values["coefficients"], slice(self.tracked))
         points = shapes @ axes.mT + origin
-        with torch.no_grad():
-            shifts = self._contour_shifts(rotation, values["coefficients"])
+        shifts = self._contour_shifts(rotation.detach(), values["coefficients"].detach())
         outline = points[:, : self.landmarks, :2] + shifts @ axes[:, :2].mT
-        return Look(
-            values, rotation, shapes, points, outline, points[:, self.eye_points, :2].mean(2)
-        )
+        eyes = points[:, self.eye_points, :2].mean(2)
+        return Look(values, scale, rotation, shapes, points, outline, eyes)
 
     def _heads(self, coefficients: Tensor, which: slice | Tensor) -> Tensor:
         return self.mean[which] + torch.tensordot(coefficients, self.basis[:, which], 1)

@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, version_converter
 from torch import Tensor
 from torch.nn import BatchNorm2d, Conv2d
 from torch.nn.utils import fuse_conv_bn_eval
@@ -148,6 +148,26 @@ def _add_head(graph: _Graph, head: Head, last: int, given: Tensor) -> None:
     graph.nodes.append(
         helper.make_node("MatMulIntegerToFloat", inputs, [OUTPUT], domain=_RUNTIME_OPS)
     )
+
+
+def in_standard_operators(graph: bytes, opset: int) -> onnx.GraphProto:
+    """A graph from `export`, with its head spelled out for runtimes other than ONNX Runtime."""
+    model, nodes = onnx.load_from_string(graph), []
+    for node in model.graph.node:
+        if node.domain != _RUNTIME_OPS:
+            nodes.append(node)
+            continue
+        cells, weights, cell_scale, weight_scales, _, _, bias = node.input
+        nodes += [
+            helper.make_node("MatMulInteger", [cells, weights], ["head_sums"]),
+            helper.make_node("Cast", ["head_sums"], ["head_floats"], to=TensorProto.FLOAT),
+            helper.make_node("Mul", [cell_scale, weight_scales], ["head_steps"]),
+            helper.make_node("Mul", ["head_floats", "head_steps"], ["head_products"]),
+            helper.make_node("Add", ["head_products", bias], node.output),
+        ]
+    old = model.graph
+    model.graph.CopyFrom(helper.make_graph(nodes, old.name, old.input, old.output, old.initializer))
+    return version_converter.convert_version(model, opset).graph
 
 
 def quantize(weights: Floats, limit: int = _LARGEST_WEIGHT) -> tuple[NDArray[np.int8], Floats]:

@@ -53,9 +53,13 @@ class Windows(NamedTuple):
 
     def from_image(self, points: Tensor) -> Tensor:
         """Of (n,P,2) points."""
-        a, b, c, d = self.axes.flatten(1).unbind(1)
-        inverse = torch.stack([d, -b, -c, a], 1) / self.determinants[:, None]
-        return (points - self.centres[:, None]) @ inverse.unflatten(1, (2, 2)).mT
+        return (points - self.centres[:, None]) @ inverses(self.axes).mT
+
+
+def inverses(matrices: Tensor) -> Tensor:
+    """Of (n,2,2) matrices."""
+    a, b, c, d = matrices.flatten(1).split(1, dim=1)
+    return (torch.cat([d, -b, -c, a], 1) / (a * d - b * c)).unflatten(1, (2, 2))
 
 
 def turns(radians: Tensor) -> Tensor:

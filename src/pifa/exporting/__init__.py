@@ -1,0 +1,1 @@
+"""A model as two ONNX graphs, for other runtimes."""
