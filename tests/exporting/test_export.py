@@ -40,7 +40,6 @@ def assert_alike(found, faces, one_exactly=True):
         assert found["score"][i] == pytest.approx(face.score, abs=0.1)
         assert (np.isnan(found["mesh"][i]) == np.isnan(face.mesh)).all()
         worst.append(max(np.nanmax(np.abs(found[name][i] - fields[name])) for name in fields))
-    print((np.array(worst)<.02).mean(), min(worst))
     assert min(worst) < 0.02 or not one_exactly
 
 

@@ -66,7 +66,7 @@ class AlignerGraph(nn.Module):
             )
             return values | {"score": score}
 
-        def one_face(index: Tensor, _: tuple[()]) -> Step[tuple[()], tuple[Values, Tensor]]:
+        def one_face(index: Tensor, _: tuple[()]) -> Step[tuple[()], Values]:
             row = index[None]
             hinted = hints.index_select(0, row.where(is_search, 0)).unbind(1)
             box, roll = boxes.index_select(0, row), rolls.index_select(0, row)
@@ -83,7 +83,8 @@ class AlignerGraph(nn.Module):
             is_wanted = is_sound & (~is_search | (values["score"] >= self.min_score))
             return Step((), torch.tensor(True), self._built(values, flat.last, is_wanted))
 
-        _, (faces, squares) = repeat(one_face, (), most=count)
+        faces: Values = repeat(one_face, (), most=count)[1]
+        squares = faces.pop("square")
         chosen = either(
             is_search,
             lambda squares: distinct_faces(squares, self.min_score),
@@ -133,10 +134,8 @@ class AlignerGraph(nn.Module):
             for name, own in values.items()
         }
 
-    def _built(
-        self, values: Values, last_pixel: Tensor, is_wanted: Tensor
-    ) -> tuple[Values, Tensor]:
-        """The face and its square. One that is not wanted is all zero, which takes no time."""
+    def _built(self, values: Values, last_pixel: Tensor, is_wanted: Tensor) -> Values:
+        """The face, with its "square". One that is not wanted is all zero, which takes no time."""
         shapes: dict[str, torch.Size] = {}
 
         def build(values: Values) -> Values:
@@ -148,6 +147,4 @@ class AlignerGraph(nn.Module):
         def blank(_: Values) -> Values:
             return {name: torch.zeros(shape) for name, shape in shapes.items()}
 
-        face = either(is_wanted, build, blank, values)
-        square = face.pop("square")
-        return face, square
+        return either(is_wanted, build, blank, values)
