@@ -7,6 +7,7 @@ from pifa.aligner import SMALLEST_MIN_FACE
 from pifa.detection import detector
 from pifa.detection.detector import SIDE_PER_FACE, SMALLEST_SIDE, STRIDE, TYPICAL_SIDE, Detector
 from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, SIDE, X, Y
+from pifa.exporting.crops import FlatImage
 from pifa.exporting.overlap import merge_overlaps
 from pifa.exporting.pyramid import LEVEL, MOST_OCTAVES, first_level, halved, shorter_side
 from pifa.exporting.tracing import (
@@ -15,11 +16,13 @@ from pifa.exporting.tracing import (
     Step,
     operator,
     repeat,
+    rows_where,
     run_network,
     sizes_of,
     when,
     with_shape,
 )
+from pifa.exporting.verifier import verified
 from pifa.imaging.contrast import GREY
 from pifa.training.networks.layer_network import Columns
 
@@ -34,6 +37,7 @@ class DetectorGraph(nn.Module):
         super().__init__()
         self.stored, self.columns = stored, Columns(stored.outputs)
         self.least_logit = stored._least_logit(min_score)
+        self.least_score = stored.calibration.least_detector_score(min_score)
 
     def forward(self, image: Tensor, min_face: Tensor) -> dict[str, Tensor]:
         min_face = min_face.where(min_face > SMALLEST_MIN_FACE, SMALLEST_MIN_FACE)
@@ -49,7 +53,11 @@ class DetectorGraph(nn.Module):
         width = FURTHER_COLUMNS + self.stored.outputs.length
         none = with_shape(torch.zeros(0, width), (ANY_SIZE, width))
         (_, _, fired), _ = repeat(search, (first_level(rgb, scale), scale, none), MOST_OCTAVES)
-        return self._candidates(merge_overlaps(fired))
+        squares = merge_overlaps(fired)
+        if stage := self.stored.verifier:
+            squares = verified(stage, FlatImage.of(image), squares, self.stored.outputs)
+            squares = merge_overlaps(rows_where(squares, squares[:, SCORE] >= self.least_score))
+        return self._candidates(squares)
 
     def _squares(self, level: Tensor, scale: Tensor) -> Tensor:
         """A table of squares in the full image, for the level's cells that score high enough."""

@@ -23,7 +23,8 @@ _MESH_TERMS = "The mesh's triangles are MediaPipe's (Google), under the Apache L
 
 def detector_graph(model: Model, min_score: float) -> bytes:
     inputs = {"image": _IMAGE, "min_face": Input(torch.float32, ())}
-    graph = assemble(DetectorGraph(model.detector, min_score), inputs, [model.detector.network])
+    networks = [stage.network for stage in (model.detector, model.detector.verifier) if stage]
+    graph = assemble(DetectorGraph(model.detector, min_score), inputs, networks)
     return _described(graph, "boxes", model, {"min_score": min_score})
 
 
