@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
@@ -51,7 +50,9 @@ class Cascade:
         axes, translation = _fill_boxes(
             boxes, rolls, self.start_rotation, model.mean, model.tracked
         )
-        estimate = Estimate.nearest(model, axes, translation, np.zeros((len(boxes), model.modes)))
+        coefficients = np.empty((len(boxes), model.modes))
+        coefficients.fill(0)  # `np.zeros` would give up the GIL
+        estimate = Estimate.nearest(model, axes, translation, coefficients)
         estimate.facing.fill(1)
         return estimate
 
@@ -91,8 +92,9 @@ class Cascade:
         for regressor in regressors:
             prediction = regressor(picture, estimate)
             if give_up_below and min(prediction.scores.tolist()) < give_up_below:
-                is_hopeful = [score >= give_up_below for score in prediction.scores.tolist()]
-                kept, hopeful = list(compress(kept, is_hopeful)), _rows(is_hopeful)
+                scores = prediction.scores.tolist()
+                places = [i for i, score in enumerate(scores) if score >= give_up_below]
+                kept, hopeful = [kept[i] for i in places], _rows(places)
                 prediction, estimate = prediction[hopeful], estimate[hopeful]
                 if not kept:
                     break
@@ -104,7 +106,7 @@ class Cascade:
                 far = _moved_far(before.points, estimate.points, regressor.reach)
                 if len(far):
                     # Such a face lay off its crop's centre, as after a loose box. Now it does not.
-                    start = estimate if len(far) == len(kept) else estimate[far]
+                    start = estimate[_rows(far.tolist())]
                     prediction.axes = estimate.state.axes  # the true ones, which it starts from
                     _blend_in(prediction, far, regressor(picture, start))
                     estimate = prediction.estimate(self.shape_model)
@@ -114,10 +116,10 @@ class Cascade:
         return Alignment(estimate.state, prediction.scores, prediction.details), kept
 
 
-def _rows(flags: list[bool]) -> Rows:
-    """The flagged ones. Candidates come best first, so a slice, which is quick, mostly does."""
-    count = sum(flags)
-    return slice(count) if all(flags[:count]) else np.array(flags)
+def _rows(places: list[int]) -> Rows:
+    """Rising places as a slice, if they can be. An index is slower, and gives up the GIL."""
+    first, last = (places[0], places[-1]) if places else (0, -1)
+    return slice(first, last + 1) if last + 1 - first == len(places) else np.array(places)
 
 
 def _blend_in(first: Prediction, faces: Integers, second: Prediction) -> None:

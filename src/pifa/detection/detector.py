@@ -152,7 +152,19 @@ class Detector:
 
 
 def _merged(squares: Floats) -> Floats:
-    return merge_overlaps(squares[(-squares[:, SCORE]).argsort(kind="stable")])
+    # NumPy's sorting and indexing would each give up the GIL.
+    scores = squares[:, SCORE].tolist()
+    best_first = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+    return _merged_in_order(squares, np.array(best_first, np.int64))
+
+
+@small_kernel
+def _merged_in_order(squares: Floats, order: Integers) -> Floats:
+    ordered = np.empty(squares.shape)
+    for row in range(len(order)):
+        for column in range(squares.shape[1]):
+            ordered[row, column] = squares[order[row], column]
+    return merge_overlaps(ordered)
 
 
 @small_kernel
