@@ -182,19 +182,21 @@ def main() -> None:
 
         script = f"import pifa; pifa.Aligner({arguments.model!r})({str(photos[0])!r})"
         first_face = [sys.executable, "-c", script]
+        one_photo = [*PIFA, "align", "--model", arguments.model, photos[0]]
+        firsts = {"The very first `pifa align`": one_photo, "Python's very first face": first_face}
         commands = {
             "`import pifa`": [sys.executable, "-c", "import pifa"],
             "`pifa --help`": [*PIFA, "--help"],
-            "`pifa align`, one photo": [*PIFA, "align", "--model", arguments.model, photos[0]],
+            "`pifa align`, one photo": one_photo,
             "Python, to the first face": first_face,
         } | ({"MediaPipe, to the first face": [*peer, photos[0]]} if arguments.mediapipe else {})
-        cache = {"NUMBA_CACHE_DIR": f"{temporary}/cache"}
-        measured = [*processes(first_face, rounds=1, **cache)]
-        measured += [*processes(*commands.values(), rounds=9, **cache)]
+        measured = []
+        for i, command in enumerate(firsts.values()):
+            measured += [*processes(command, rounds=1, NUMBA_CACHE_DIR=f"{temporary}/cache{i}")]
+        filled = f"{temporary}/cache0"
+        measured += [*processes(*commands.values(), rounds=9, NUMBA_CACHE_DIR=filled)]
         print("\n| A new process | Time | Memory |\n|---|---|---|")
-        for title, (seconds, megabytes) in zip(
-            ["The very first face", *commands], measured, strict=True
-        ):
+        for title, (seconds, megabytes) in zip([*firsts, *commands], measured, strict=True):
             print(f"| {title} | {seconds:.2f} s | {megabytes:.0f} MB |")
 
 

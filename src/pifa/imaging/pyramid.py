@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pifa.arrays import Pixels
-from pifa.compiled import CACHE_LINE, kernel, long_kernel, prefetch
+from pifa.compiled import CACHE_LINE, kernel, long_kernel, prefetch, small_kernel
 from pifa.imaging.picture import Picture
 
 _ROWS_AHEAD = 2  # of the half: by then, the pixels that were asked for have come from memory
@@ -79,7 +79,7 @@ def _pick(means: Pixels, step: int, bgr: bool, row: Pixels) -> None:
         row[target + index(2)] = means[source + blue]
 
 
-@kernel
+@small_kernel
 def _halve_level(level: Pixels) -> Pixels:
     """`halve` without giving up the GIL, which most levels are too small to be worth."""
     return halve(level, False)
