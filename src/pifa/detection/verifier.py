@@ -8,9 +8,8 @@ import numpy as np
 from pifa.arrays import Floats
 from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, SIDE, X, Y
 from pifa.geometry.windows import check_crop
-from pifa.imaging.contrast import standardize
+from pifa.imaging.contrast import standard_crops
 from pifa.imaging.picture import Picture
-from pifa.imaging.sampling import sample
 from pifa.outputs import Outputs
 from pifa.storage.network import Network
 
@@ -49,8 +48,7 @@ class Verifier:
         return verified
 
     def _look(self, picture: Picture, windows: Floats) -> Floats:
-        crops = sample(picture.pixels, picture.bgr, windows, self.size)
-        standardize(crops)
+        crops = standard_crops(picture.pixels, picture.bgr, windows, self.size)
         return self.network(crops)[:, 0, 0]
 
     def with_threads(self, threads: int) -> "Verifier":
