@@ -1,5 +1,6 @@
 // Times one face in a browser, for exported.py: the exported aligner, and MediaPipe's FaceLandmarker.
 const ROUNDS = 5;
+const WARMING_ROUNDS = 3; // in which the browser is still compiling
 const CALLS = 10;
 
 // MediaPipe takes its pixels through WebGL, even with the CPU delegate. Without a GPU that is
@@ -21,12 +22,11 @@ for (const { prototype } of [WebGLRenderingContext, WebGL2RenderingContext]) {
 // Each one's median milliseconds. They take turns, as a shared machine's speed drifts.
 async function inTurns(calls) {
   const times = calls.map(() => []);
-  for (let round = 0; round <= ROUNDS; round++) {
+  for (let round = -WARMING_ROUNDS; round < ROUNDS; round++) {
     for (const [i, call] of calls.entries()) {
       const started = now();
       for (let n = 0; n < CALLS; n++) await call();
-      // In the first round the browser is still compiling.
-      if (round) times[i].push((now() - started) / CALLS);
+      if (round >= 0) times[i].push((now() - started) / CALLS);
     }
   }
   return times.map((own) => own.sort((a, b) => a - b)[(ROUNDS - 1) / 2]);

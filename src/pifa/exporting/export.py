@@ -1,6 +1,7 @@
 """The entry point: from a model to its two files."""
 
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 from pifa.aligner import checked_min_score
@@ -61,7 +62,8 @@ def export(
 
         from pifa.exporting.graphs import aligner_graph, detector_graph
 
-        with replacing(paths[0]) as detector, replacing(paths[1]) as aligner:
-            detector.write_bytes(detector_graph(loaded, min_score))
-            aligner.write_bytes(aligner_graph(loaded, layers, min_score))
+        graphs = detector_graph(loaded, min_score), aligner_graph(loaded, layers, min_score)
+        with ExitStack() as unfinished:
+            for path, graph in zip(paths, graphs, strict=True):
+                unfinished.enter_context(replacing(path)).write_bytes(graph)
     return paths

@@ -40,8 +40,9 @@ class Layer(nn.Module):
         if self.layer.mirror:
             window = self._centred(values)
             crop = standard_crop(image, window, self.layer.size)
-            twin = self._look(crop.flip(2), window.mirrored(torch.tensor([True])))
-            twin = _of_the_twin(twin, self.layer.mirror)
+            # `Windows.mirrored` would leave one of the tracer's tensors in a cache.
+            mirrored = window._replace(axes=window.axes * torch.tensor(_NEGATED_X[:2]))
+            twin = _of_the_twin(self._look(crop.flip(2), mirrored), self.layer.mirror)
             values = {name: (own + twin[name]) / 2 for name, own in values.items()}
         if self.close_up:
             window = self._centred(values)
