@@ -27,7 +27,7 @@ document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, 
 FETCH = "return fetch(arguments[0], {mode: 'no-cors'}).then(() => 'sent', () => 'refused')"
 
 
-def test_the_manuals_python(exported, portrait_path, aligner, tmp_path):
+def test_the_manuals_python(exported, portrait_path, tmp_path):
     shutil.copy(portrait_path, tmp_path / "photo.jpg")
     shutil.copytree(exported, tmp_path / "model")
     (program,) = re.findall(r"(?ms)^```python\n(.*?)^```", MANUAL)
