@@ -65,11 +65,11 @@ class Squares:
     def zoomed(self, zoom: float) -> "Squares":
         return replace(self, centres=zoom * (self.centres + 0.5) - 0.5, sides=zoom * self.sides)
 
-    def holds(self, boxes: Floats) -> Flags:
+    def holds(self, boxes: Floats, within: float = _ON_FACE_WITHIN) -> Flags:
         """Which of (m,4) boxes show any of these faces, even roughly."""
         apart = np.abs(box_centres(boxes)[:, None] - self.centres).max(axis=2)
         ratios = box_sides(boxes)[:, None] / self.sides
-        is_near = apart < _ON_FACE_WITHIN * self.sides
+        is_near = apart < within * self.sides
         return (is_near & (ratios > _MIN_RATIO) & (ratios < _MAX_RATIO)).any(axis=1)
 
     def __len__(self) -> int:
@@ -104,9 +104,9 @@ class Scene(NamedTuple):
         scene = Scene.of(small, self.faces.zoomed(zoom), self.doubtful.zoomed(zoom))
         return scene._replace(weight=self.weight)
 
-    def is_mistake(self, boxes: Floats) -> Flags:
-        """Which of (m,4) boxes are on no face, not even a doubtful one."""
-        return ~Squares.concatenate([self.faces, self.doubtful]).holds(boxes)
+    def is_mistake(self, boxes: Floats, within: float = _ON_FACE_WITHIN) -> Flags:
+        """Which of (m,4) boxes are on no doubtful face, and not `within` sides of a sure one."""
+        return ~(self.faces.holds(boxes, within) | self.doubtful.holds(boxes))
 
 
 class Mistake(NamedTuple):

@@ -16,6 +16,7 @@ from recipes.data.scenes import Scene, Squares
 _CONTEXT = 3.0  # a tile's side over its square's, which leaves room to move and turn a crop
 _LARGEST_SIDE = 36  # pixels of a square in its tile
 _MIN_FACE = 20  # pixels. At this size the detector takes a photo as it is
+_ON_FACE_WITHIN = 0.42  # of its side. A square on a forehead or an ear would be a second find
 _MOST_MISTAKES = 24  # of a photo: those that score highest
 _CROWDING = 0.3  # a crowd's faces are alike, so each counts for less, by this power of their number
 _USUAL_SIDE = 32  # pixels. A usual search finds nothing smaller, so such tiles count for less
@@ -63,7 +64,7 @@ def scene_tiles(detector: Detector, scenes: list[Scene]) -> Tiles:
     parts = []
     for scene in scenes:
         found = detector(Picture.of(photo := scene.decode()), _MIN_FACE)
-        wrong = found[scene.is_mistake(found.boxes)][:_MOST_MISTAKES]
+        wrong = found[scene.is_mistake(found.boxes, _ON_FACE_WITHIN)][:_MOST_MISTAKES]
         faces = scene.faces[scene.faces.sides >= SMALLEST_FACE]
         weights = np.ones(len(faces)) / len(faces) ** _CROWDING
         parts += [

@@ -20,7 +20,7 @@ from recipes.training.scene_batches import random_rolls
 
 _FACES_SHARE = 0.45
 # How far off a box is, as deviations in sides of the face and of their log. A few are much worse.
-_SHIFT, _GROWTH, _SQUEEZE = 0.06, 0.1, 0.04
+_SHIFT, _GROWTH, _SQUEEZE = 0.06, 0.1, 0.06
 _ROUGH_CHANCE, _ROUGHNESS = 0.1, 2.5
 _USUAL_ROLL, _ANY_ROLL_CHANCE = 0.06, 0.08
 # Many faces come with little round them. As many mistakes are cut so here, or it would be a sign of
@@ -28,10 +28,10 @@ _USUAL_ROLL, _ANY_ROLL_CHANCE = 0.06, 0.08
 _TIGHT_BELOW, _CUT_AT, _CUT_CHANCE = 0.9, (0.4, 0.9), 0.04
 # Beyond a photo its edge repeats, as in a search. Or it is black there, or another photo shows.
 _BLACK_BEYOND, _PHOTO_BEYOND = 0.12, 0.55
-_COVERED = 0.08
-_BLURRED, _BLURS = 0.12, (1.2, 3.0)
+_COVERED = 0.12
+_BLURRED, _BLURS = 0.2, (1.2, 3.5)
 # A tile that the verifier gets wrong is drawn more often: by its error, and so much besides.
-_LEAST_HARDNESS, _FIRST_HARDNESS, _MEMORY = 0.07, 0.25, 0.5
+_LEAST_HARDNESS, _FIRST_HARDNESS, _MEMORY = 0.12, 0.25, 0.5
 _MOST_HARDNESS = 0.5  # beyond it, the label is as likely to be wrong as the verifier
 
 
