@@ -1,3 +1,3 @@
 """The one place that states pifa's version. The build reads it from here."""
 
-VERSION = "0.2.0.dev0"
+VERSION = "0.2.0"
