@@ -26,10 +26,12 @@ import tifffile
 import trimesh
 from commands import call, write_video
 from photos import PORTRAIT
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy.io import savemat
 
 import pifa
+from pifa.blurring.files import blur_file
+from pifa.blurring.heads import Heads
 from pifa.readers.box_files import BoxFile
 from pifa.readers.media import read_media
 from pifa.readers.meshes import read_mesh
@@ -78,6 +80,11 @@ def mutated_json(content, rng):
     return json.dumps(root[0]).encode()
 
 
+def mutated_first_line(content, rng):
+    first, others = content.split(b"\n", 1)
+    return mutated_json(first, rng) + b"\n" + others
+
+
 def mutated_array(content, rng):
     array = np.load(io.BytesIO(content))
     axis, kind = rng.randrange(array.ndim), rng.randrange(5)
@@ -118,7 +125,7 @@ def mutated_graph(content, rng):
 
 BY_STRUCTURE = {
     ".json": mutated_json, ".gltf": mutated_json, ".npy": mutated_array, ".zip": mutated_zip,
-    ".pifa": mutated_zip, ".onnx": mutated_graph,
+    ".pifa": mutated_zip, ".onnx": mutated_graph, ".jsonl": mutated_first_line,
 }  # fmt: skip
 
 
@@ -135,8 +142,13 @@ def zipped(members):
 
 
 @cache
+def default_aligner():
+    return pifa.Aligner()
+
+
+@cache
 def faces():
-    return pifa.Aligner()(np.array(PHOTO), [(10, 15, 54, 58), (12, 15, 50, 55)])
+    return default_aligner()(np.array(PHOTO), [(10, 15, 54, 58), (12, 15, 50, 55)])
 
 
 def written(name, format=None):
@@ -186,7 +198,8 @@ def shape_files():
 def image_files():
     pillow_heif.register_heif_opener()
     exif, small = Image.Exif(), PHOTO.reduce(4)
-    exif[0x0112] = 6
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 50
     kinds = "JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "JPEG2000", "HEIF"
     deep = Image.fromarray(np.array(small, np.uint16)[..., 0] * 16)
     files = {kind: saved(small.save, kind, exif=exif.tobytes()) for kind in kinds}
@@ -243,6 +256,19 @@ def use_model(name):
     pifa.draw(photo, found + tracker.update(photo) + tracker.update(photo))
 
 
+def use_for_blurring(name):
+    heads = Heads(default_aligner(), margin=0.2)
+    return list(blur_file(name, Path(f"copy-{name}"), heads, "blur"))
+
+
+def use_results(name):
+    for result in pifa.read_results(name):
+        for face in result.faces:
+            assert np.isfinite([face.score, face.pose.yaw, *face.box]).all()
+            face.to_dict()
+        pifa.draw(PHOTO, result.faces, ["points", "mesh", "gaze"])
+
+
 def record_files():
     PHOTO.save("a.png")
     call("align", "a.png", "-o", "done.csv")
@@ -271,10 +297,8 @@ TARGETS = {
     "mesh": (mesh_files, use_mesh),
     "model": (model_files, use_model),
     "resume": (record_files, use_record),
-    "results": (
-        lambda: written("a.jsonl") | written("a.csv") | written("a.parquet"),
-        lambda name: list(pifa.read_results(name)),
-    ),
+    "results": (lambda: written("a.jsonl") | written("a.csv") | written("a.parquet"), use_results),
+    "blur": (lambda: image_files() | video_files(), use_for_blurring),
 }
 
 

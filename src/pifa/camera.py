@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from pifa.arrays import Floats
 from pifa.errors import ImageError, OptionError
-from pifa.imaging.picture import FILM_DIAGONAL
+from pifa.imaging.picture import FILM_DIAGONAL, MAX_PIXELS
 
 _USUAL_LENS = 27.0  # as phones and webcams have. It sees 77 degrees from corner to corner
 
@@ -106,4 +106,7 @@ def checked_size(size: tuple[int, int]) -> tuple[int, int]:
     sides = list(size) if isinstance(size, tuple | list | np.ndarray) else []
     if len(sides) != 2 or not all(isinstance(n, int | np.integer) and n > 0 for n in sides):
         raise OptionError(f"size must be an image's width and height in pixels, not {size!r}")
-    return int(sides[0]), int(sides[1])
+    width, height = map(int, sides)
+    if width * height > MAX_PIXELS:
+        raise OptionError(f"size is {width} x {height}, and the limit is {MAX_PIXELS:,} pixels")
+    return width, height

@@ -1,6 +1,7 @@
 """The one result type."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -297,6 +298,15 @@ class Face:
         angles = f"yaw={pose.yaw:.0f}, pitch={pose.pitch:.0f}, roll={pose.roll:.0f}"
         identity = "" if self.id is None else f"id={self.id}, "
         return f"Face({identity}box=({box}), {angles}, score={self.score:.2f})"
+
+
+def checked_faces(faces: Face | Iterable[Face]) -> list[Face]:
+    """A caller's face, or faces, as a list."""
+    listed = list(faces) if isinstance(faces, Iterable) else [faces]
+    for face in listed:
+        if not isinstance(face, Face):
+            raise OptionError(f"each of the faces must be a pifa.Face, not {type(face).__name__}")
+    return listed
 
 
 def _spread(points: Floats) -> np.float64:

@@ -56,3 +56,15 @@ def test_the_frames_round_a_track_and_in_its_gaps_are_hidden():
 def test_bad_options_are_refused(option, pair):
     with pytest.raises(pifa.OptionError, match=next(iter(option))):
         pifa.blur(pair, **option)
+
+
+@pytest.mark.parametrize("faces", [[(10, 10, 90, 90)], "mosaic", 5])
+@pytest.mark.parametrize("function", [pifa.blur, pifa.draw])
+def test_what_is_no_face_is_refused(function, faces, pair):
+    with pytest.raises(pifa.OptionError, match=r"must be a pifa\.Face"):
+        function(pair, faces)
+
+
+def test_faces_of_a_reduced_copy_are_refused_as_they_would_stay_visible(aligner, portrait):
+    with pytest.raises(pifa.OptionError, match="found in 256 x 300 pixels"):
+        pifa.blur(portrait, aligner(portrait[::2, ::2]))

@@ -1,6 +1,8 @@
 import io
 import json
 import zipfile
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +87,7 @@ def test_a_damaged_member_is_named(tmp_path, name, content, cause):
         ("default", "layer1.local.expressions", lambda cues: np.vstack([cues, cues])),
         ("accurate", "layer1.close_up.weights", lambda weights: weights[1:]),
         ("accurate", "layer1.mirror.landmarks", lambda twins: twins + 1),
+        ("accurate", "layer1.mirror.landmarks", lambda twins: twins * 0),
         ("linear", "layer0.hog.sites", lambda sites: sites + 60),
         ("linear", "layer0.hog.sites", lambda sites: sites[1:]),
         ("linear", "layer2.linear.weights", lambda weights: weights[:, 1:]),
@@ -137,6 +140,24 @@ def test_outputs_that_do_not_suit_the_network_are_refused(tmp_path, part, change
     entry["outputs"] = change(entry["outputs"])
     archive.write_archive(tmp_path / "bad.pifa", content)
     with pytest.raises(pifa.ModelError, match=rf"bad\.pifa: .*{cause}"):
+        pifa.Aligner(tmp_path / "bad.pifa")
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (("layers", 1, "network", "reach"), np.nan),
+        (("layers", 1, "network", "close_up_size"), 10**6),
+        (("detector", "calibration", "detector"), 0),
+        (("detector", "verifier", "size"), 64),
+        (("detector", "verifier", "zoom"), -1),
+    ],
+)
+def test_a_setting_that_is_out_of_range_is_refused(tmp_path, place, value):
+    content = archive.read_archive(Path(__file__).parents[1] / "released/format2/network.pifa")
+    reduce(getitem, place[:-1], content.card)[place[-1]] = value
+    archive.write_archive(tmp_path / "bad.pifa", content)
+    with pytest.raises(pifa.ModelError, match=r"bad\.pifa: damaged"):
         pifa.Aligner(tmp_path / "bad.pifa")
 
 

@@ -63,6 +63,14 @@ def test_a_file_that_is_cut_short_is_refused(results, path):
         list(pifa.read_results(path))
 
 
+@pytest.mark.parametrize("cell", [{"score": "nan"}, {"yaw": "inf"}, {"x0": ""}, {"z_5": "1e308"}])
+def test_a_face_with_a_cell_that_is_no_usable_number_is_refused(results, cell):
+    write("a.csv", results[:1])
+    pandas.read_csv("a.csv").assign(**cell).to_csv("a.csv", index=False)
+    with pytest.raises(pifa.DataError, match=r"a\.csv: .*a face"):
+        list(pifa.read_results("a.csv"))
+
+
 def test_other_files_are_refused():
     with pytest.raises(pifa.DataError, match="No such file"):
         pifa.read_results("gone.csv")

@@ -12,7 +12,7 @@ from pifa.blurring.covers import cover
 from pifa.blurring.heads import every_find, head_boxes
 from pifa.blurring.settings import MARGIN, MIN_FACE, MIN_SCORE, Style, check_margin
 from pifa.errors import OptionError
-from pifa.face import Face
+from pifa.face import Face, checked_faces
 from pifa.readers.images import ImageSource, read_image
 
 
@@ -36,7 +36,8 @@ def blur(
 
     Raises:
         ImageError: The image cannot be read.
-        OptionError: `style` or `margin` has a value that it cannot take.
+        OptionError: `style` or `margin` has a value that it cannot take, or a face was found in an
+            image of another size.
     """
     if style not in get_args(Style):
         raise OptionError(f"style must be one of {', '.join(get_args(Style))}, not {style!r}")
@@ -44,8 +45,16 @@ def blur(
     picture = read_image(image)
     if faces is None:
         faces = [sighting.face for sighting in every_find(_keen_aligner(), picture)]
-    pixels = np.array(picture.rgb, order="C")
-    cover(pixels, head_boxes([faces] if isinstance(faces, Face) else faces, pixels, margin), style)
+    pixels, faces = np.array(picture.rgb, order="C"), checked_faces(faces)
+    height, width, _ = pixels.shape
+    for face in faces:
+        # A face of a reduced or turned copy would have another place hidden, and itself stay.
+        if (size := face.image_size) and size != (width, height):
+            raise OptionError(
+                f"a face was found in {size[0]} x {size[1]} pixels, and this image has "
+                f"{width} x {height}. Give the image that it was found in"
+            )
+    cover(pixels, head_boxes(faces, pixels, margin), style)
     return Image.fromarray(pixels)
 
 

@@ -45,4 +45,6 @@ class Mirror(NamedTuple):
         """Raise a ValueError unless it suits the shape model."""
         count = model.landmarks
         require("mirror landmarks", self.landmarks, np.int64, (count,), below=count)
+        if (self.landmarks[self.landmarks] != np.arange(count)).any():
+            raise ValueError("the mirror landmarks are not in pairs")
         require("mirror modes", self.modes, np.float64, (model.modes, model.modes))

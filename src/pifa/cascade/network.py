@@ -87,6 +87,8 @@ class NetworkRegressor:
     def check(self, model: ShapeModel) -> None:
         """Raise a ValueError unless this suits the shape model."""
         check_crop(self.size, self.zoom)
+        if self.reach is not None and not self.reach > 0:
+            raise ValueError(f"a layer's reach, {self.reach}, is not above 0")
         has_all = all(name in self.outputs for name in STATE_AND_SCORE)
         if not (has_all and self.outputs.columns["coefficients"].size == model.modes):
             raise ValueError("a network layer does not give the whole pose, shape and score")

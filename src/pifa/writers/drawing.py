@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from pifa.arrays import Floats, Pixels
-from pifa.face import Face
+from pifa.face import Face, checked_faces
 from pifa.face_mesh.parts import IRIS_CENTRES
 from pifa.geometry.windows import box_centres, box_sides, into_windows, make_windows, tight_boxes
 from pifa.imaging.picture import Picture
@@ -43,7 +43,7 @@ def draw(
     layers = [_LAYERS[name] for name in ([show] if isinstance(show, str) else show)]
     drawing = read_image(image).to_pil()
     pen = ImageDraw.Draw(drawing)
-    for face in [faces] if isinstance(faces, Face) else faces:
+    for face in checked_faces(faces):
         # Pillow walks the whole of a line, also far outside the image.
         if np.abs(face.box).max() <= _OUT_OF_SIGHT * max(drawing.size):
             for draw_layer in *layers, _draw_id:

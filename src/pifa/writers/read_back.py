@@ -29,6 +29,8 @@ Row = Mapping[str, Any]
 
 _PARQUET_START = b"PAR1"
 _ROWS_AT_ONCE = 1024
+_BOX_COLUMNS = "x0", "y0", "x1", "y1"
+_LARGEST = 1e9  # far beyond any image. Much larger numbers would overflow in the mesh
 _EMPTY = None, "", "NA"  # R writes NA for an empty cell
 
 
@@ -59,7 +61,8 @@ def _results(path: Path, scheme: Scheme | None) -> Iterator[Result]:
             lines = (parse_json(line) for line in file if line.strip())
             yield from (_json_result(line, scheme) for line in lines)
         else:
-            yield from _grouped(_csv_rows(file), scheme)
+            with io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+                yield from _grouped(_csv_rows(text), scheme)
 
 
 def _json_result(line: Row, scheme: Scheme | None) -> Result:
@@ -67,7 +70,7 @@ def _json_result(line: Row, scheme: Scheme | None) -> Result:
     for face in line["faces"]:
         # These become the cells that a table has.
         row = face | face["pose"] | (face.get("blendshapes") or {})
-        row |= zip(("x0", "y0", "x1", "y1"), face["box"], strict=True)
+        row |= zip(_BOX_COLUMNS, face["box"], strict=True)
         row |= {f"camera_{name}": value for name, value in (face.get("camera") or {}).items()}
         if irises := face.get("irises"):
             row |= zip(IRIS_COLUMNS, np.ravel(irises).tolist(), strict=True)
@@ -89,8 +92,8 @@ def _parquet_rows(file: IO[bytes]) -> Iterator[Row]:
             yield row | {name: arrays[name][number] for name in lists}
 
 
-def _csv_rows(file: IO[bytes]) -> Iterator[Row]:
-    reader = csv.reader(io.TextIOWrapper(file, "utf-8-sig", newline=""), strict=True)
+def _csv_rows(file: IO[str]) -> Iterator[Row]:
+    reader = csv.reader(file, strict=True)
     columns = next(reader, [])
     for name in (*ResultCells._fields, *FaceCells._fields):
         if columns and name not in columns:
@@ -150,20 +153,23 @@ def _face(row: Row, scheme: Scheme | None, size: tuple[int, int] | None) -> Face
             continue
         values: Any = np.array(row[field.name], field.dtype, order="C").reshape(field.shape(points))
         if not field.is_extra:
-            if not np.isfinite(values).all():
-                raise ValueError(f"a face lacks some of its {field.name}")
+            if not (np.abs(values) < _LARGEST).all():
+                raise ValueError(f"some of a face's {field.name} are missing, or out of range")
             arrays[field.name] = values
         elif not np.isnan(values).all():
             arrays["extra_outputs"][field.name] = values
-    yaw, pitch, roll = (float(row[angle]) for angle in ("yaw", "pitch", "roll"))
+    numbers = _numbers(row, ("score", "yaw", "pitch", "roll", *_BOX_COLUMNS))
+    if numbers is None:
+        raise ValueError("a face lacks its score, an angle or its box")
+    score, yaw, pitch, roll, *box = numbers.tolist()
     irises, camera = _numbers(row, IRIS_COLUMNS), _numbers(row, CAMERA_COLUMNS)
     if camera is not None and camera[:2].min() <= 0:
         raise ValueError("a camera's focal length is not positive")
     return Face(
         **arrays,
-        box=np.array([row[edge] for edge in ("x0", "y0", "x1", "y1")], float),
+        box=np.array(box),
         pose=Pose(rotation_from_angles(yaw, pitch, roll), yaw=yaw, pitch=pitch, roll=roll),
-        score=float(row["score"]),
+        score=score,
         scheme=scheme,
         id=_whole(row["id"]),
         irises=None if irises is None else irises.reshape(2, 2),

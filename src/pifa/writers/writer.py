@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from pifa.errors import OptionError, OutputError
-from pifa.face import Face
+from pifa.face import Face, checked_faces
 from pifa.geometry.scheme import BUILT_IN, Scheme
 from pifa.storage.files import refuse_existing
 from pifa.storage.interrupts import uninterrupted
@@ -80,7 +80,7 @@ class Writer:
         """
         from pifa.readers.images import read_image, read_orientation
 
-        path, faces = Path(source), [faces] if isinstance(faces, Face) else list(faces)
+        path, faces = Path(source), checked_faces(faces)
         if not self._finish.alive:
             raise OutputError(f"{self._format.place}: is closed")
         if any(face.scheme.names != self._format.scheme.names for face in faces):
