@@ -60,7 +60,7 @@ _HELD_OUT_STEP = 7  # one scene in so many
 _CREDITS = "name", "use", "terms"  # what a card says of each source
 _PORTRAITS = 40_000
 _THRESHOLD = 0.17  # of the squares that the detector's first stage passes on
-_KEPT_SIDE = 640  # pixels of the scenes that the first stage learns from. They must fit the memory
+_KEPT_SIDE, _MOST_PLAIN_SCENES = 640, 7_500  # pixels, and a number that fits the memory
 _HELD_OUT_PHOTOS = 700  # of FairFace's validation part
 
 
@@ -108,7 +108,11 @@ class Track(Stages):
 
     @cached_property
     def small_scenes(self) -> list[Scene]:
-        return [scene.reduced(_KEPT_SIDE) for scene in self.detectors_scenes()]
+        """For the first stage, which holds them all in memory. Only crowds are never left out."""
+        scenes = self.detectors_scenes()
+        step = math.ceil(len(scenes) / _MOST_PLAIN_SCENES)
+        kept = [s for i, s in enumerate(scenes) if s.weight == CROWD_WEIGHT or i % step == 0]
+        return [scene.reduced(_KEPT_SIDE) for scene in kept]
 
     @stage
     def mistakes(self) -> list[Mistake]:
