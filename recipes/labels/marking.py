@@ -18,6 +18,7 @@ _DOUBTFUL, _SURE, _SURE_TWICE = 0.4, 0.7, 0.6  # YuNet's scores from which a fac
 # It takes many animals for faces. In their photos a find counts as background, unless it is very
 # sure, or smaller than this share of the photo's height and so likelier a bystander.
 _SURE_AMONG_ANIMALS, _BYSTANDER = 0.87, 0.1
+_LIFELIKE_WEIGHT = 8  # of a photo whose animal fools YuNet. Others teach little
 # A box reaches from the forehead to the chin. In its heights, these are the usual square's side,
 # and how far that lies below the box's centre.
 _USUAL_SIDE, _USUAL_DROP = 0.8, 0.1
@@ -49,7 +50,9 @@ class Marker:
         if has_animals:
             is_small = box_sides(found.boxes) < _BYSTANDER * len(image)
             boxes = found.boxes[is_small | (found.scores >= _SURE_AMONG_ANIMALS)]
-            return self.by_boxes(image, boxes, np.zeros(len(boxes), bool))
+            scene = self.by_boxes(image, boxes, np.zeros(len(boxes), bool))
+            is_lifelike = (found.scores[~is_small] >= _SURE_TWICE).any()
+            return scene._replace(weight=_LIFELIKE_WEIGHT) if is_lifelike else scene
         return self.by_boxes(image, found.boxes, found.scores >= _SURE)
 
     def by_two_looks(self, image: Pixels) -> Scene:

@@ -108,10 +108,10 @@ class Track(Stages):
 
     @cached_property
     def small_scenes(self) -> list[Scene]:
-        """For the first stage, which holds them all in memory. Only crowds are never left out."""
+        """For the first stage, which holds them all in memory. Only plain ones are left out."""
         scenes = self.detectors_scenes()
         step = math.ceil(len(scenes) / _MOST_PLAIN_SCENES)
-        kept = [s for i, s in enumerate(scenes) if s.weight == CROWD_WEIGHT or i % step == 0]
+        kept = [s for i, s in enumerate(scenes) if s.weight > 1 or i % step == 0]
         return [scene.reduced(_KEPT_SIDE) for scene in kept]
 
     @stage

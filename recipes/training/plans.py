@@ -40,6 +40,6 @@ SCHEDULES = {
     "fine": Schedule(17_200, batch=160, rate=0.0014, weight_decay=0.04),
     "close_up": Schedule(6_000, batch=64, rate=0.002, weight_decay=0.03),
     "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),
-    "verifier": Schedule(6_000, batch=256, rate=0.002, weight_decay=0.06),
-    "large_verifier": Schedule(4_000, batch=256, rate=0.0015, weight_decay=0.06),
+    "verifier": Schedule(8_500, batch=256, rate=0.002, weight_decay=0.06),
+    "large_verifier": Schedule(3_000, batch=256, rate=0.0015, weight_decay=0.06),
 }
