@@ -234,7 +234,7 @@ def mesh_files():
 
 def model_files():
     return {
-        path.name: path.read_bytes()
+        f"{path.parent.name}-{path.name}": path.read_bytes()
         for path in sorted(Path(__file__).parent.glob("released/*/*.pifa"))
     }
 

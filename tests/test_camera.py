@@ -104,3 +104,8 @@ def test_any_camera_gives_a_rigid_transform(aligner, astronaut, focal_length):
     transform = replace(aligner(astronaut)[0], camera=camera).transform
     np.testing.assert_allclose(transform[:3, :3] @ transform[:3, :3].T, np.eye(3), atol=1e-6)
     assert np.isfinite(transform).all() and transform[3].tolist() == [0, 0, 0, 1]
+
+
+def test_a_size_past_the_limit_of_pixels_is_refused(aligner, portrait):
+    with pytest.raises(pifa.OptionError, match="the limit is"):
+        pifa.mask(aligner(portrait)[0], (10**6, 10**6), "lips")
