@@ -8,7 +8,7 @@ import numpy as np
 
 from pifa.alignment import Alignment
 from pifa.arrays import Floats
-from pifa.cascade.cascade import Cascade
+from pifa.cascade.cascade import HOPELESS_SCORE, Cascade
 from pifa.detection.calibration import Evidence, companies
 from pifa.detection.detector import Candidates
 from pifa.face import Face
@@ -22,7 +22,6 @@ from pifa.outputs import DEGREES_PER_YAW
 _BATCH = 16  # faces for each pass: their activations still fit the processor's cache
 _REFUSED, _SURELY_TURNED = 0.5, 0.9  # an aligner's scores
 _ALIGNED = 0.25  # below this score, an aligner's points are further off than the detector's box
-_GIVEN_UP = 0.02  # the score that counts for a candidate that the aligner gave up
 _UNSEEN = 2.0  # the log odds that a point of a face that could not be aligned is covered
 _OTHER_TURNS = np.array([90.0, 180.0, 270.0])
 # A likely candidate is tried at the other turns too if the detector is unsure of its roll. These
@@ -110,7 +109,7 @@ def examined(
 
 
 def _quality(sighting: Sighting | None) -> float:
-    return max(sighting.face.score, _GIVEN_UP) if sighting else _GIVEN_UP
+    return max(sighting.face.score, HOPELESS_SCORE) if sighting else HOPELESS_SCORE
 
 
 def _at_another_roll(model: Model, picture: Picture, candidate: Candidates) -> Sighting | None:

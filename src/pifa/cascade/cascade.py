@@ -17,7 +17,8 @@ from pifa.geometry.state import FaceState
 from pifa.geometry.windows import extent
 from pifa.imaging.picture import Picture
 
-_HOPELESS_SCORE = 0.02  # a candidate that a layer scores lower is not worth the next layer's time
+HOPELESS_SCORE = 0.02
+"""A candidate that a layer scores lower is not worth the next layer's time."""
 _SURE_SCORE = 0.95  # in a video, the last layer's answer stands alone if it scores higher
 
 # A later layer sees a crop that the earlier one centred on whatever looked most like a face, so it
@@ -66,7 +67,7 @@ class Cascade:
     ) -> tuple[Alignment, list[int]]:
         """The faces of the candidates that no layer finds hopeless, and which those are."""
         start = self.start(candidates.boxes, candidates.rolls)
-        return self._run(self.regressors, picture, start, _HOPELESS_SCORE)
+        return self._run(self.regressors, picture, start, HOPELESS_SCORE)
 
     def follow(self, picture: Picture, state: FaceState) -> Alignment:
         """The faces that an earlier frame of a video left in this state."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pifa import sightings
+from pifa.cascade.cascade import HOPELESS_SCORE
 from pifa.cascade.network import NetworkRegressor
 from pifa.exporting.calibration import calibrated_score, company_of
 from pifa.exporting.cascade import Cascade
@@ -56,7 +57,7 @@ class AlignerGraph(nn.Module):
             score = calibrated_score(
                 self.detector.calibration,
                 detector=candidate.score,
-                aligner=quality.clamp(min=sightings._GIVEN_UP),
+                aligner=quality.clamp(min=HOPELESS_SCORE),
                 company=company_of(side, candidate.score, sides, scores),
                 room=(flat.last + 1).prod() / (side * side),
             )

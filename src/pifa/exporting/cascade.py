@@ -60,7 +60,7 @@ class Cascade(nn.Module):
         centre = box.reshape(1, 2, 2).mean(1)
         start["axes"] = turn @ start["axes"]
         start["translation"] = centre + (start["translation"] - centre) @ turn[0].mT
-        least = gives_up * cascade._HOPELESS_SCORE
+        least = gives_up * cascade.HOPELESS_SCORE
 
         def later_layer(index: int, before: Estimate) -> Estimate:
             after = self._run(index, image, before, least)
