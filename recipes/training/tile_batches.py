@@ -22,7 +22,7 @@ _FACES_SHARE = 0.45
 # How far off a box is, as deviations in sides of the face and of their log. A few are much worse.
 _SHIFT, _GROWTH, _SQUEEZE = 0.06, 0.1, 0.06
 _ROUGH_CHANCE, _ROUGHNESS = 0.1, 2.5
-_USUAL_ROLL, _ANY_ROLL_CHANCE = 0.06, 0.27
+_USUAL_ROLL, _ANY_ROLL_CHANCE = 0.06, 0.17
 # Many faces come with little round them. As many mistakes are cut so here, or it would be a sign of
 # a face. The lengths are in sides of the square, from its centre.
 _TIGHT_BELOW, _CUT_AT, _CUT_CHANCE = 0.9, (0.4, 0.9), 0.04

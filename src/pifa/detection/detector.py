@@ -34,6 +34,7 @@ MIN_SCORE = 0.5
 
 _FEWEST_CELLS = 5  # along each side of a level: about as much as one cell looks at
 _UPRIGHT_WITHIN = 25  # degrees. An aligner copes with so much, and the hint is no more exact
+_LARGEST_WEIGHT = 1e3  # of a calibration: far beyond any that is fitted
 _LOWEST_THRESHOLD = 0.03  # below it, most of an image's cells would be candidates
 # One product is several times as quick as the steps of `square_boxes`.
 _SQUARE_TO_BOX = square_boxes(centres=np.eye(3, 2), sides=np.array([0.0, 0, 1]))
@@ -143,8 +144,8 @@ class Detector:
         network.check(_FEWEST_CELLS * STRIDE, (_FEWEST_CELLS, _FEWEST_CELLS, outputs.length))
         if not 0 < (threshold := float(entry["threshold"])) < 1:
             raise ValueError(f"the detector's threshold, {threshold}, is not between 0 and 1")
-        calibration = Calibration(**{name: float(w) for name, w in entry["calibration"].items()})
-        if not (np.isfinite(calibration).all() and calibration.detector > 0):
+        calibration = Calibration(*(float(entry["calibration"][n]) for n in Calibration._fields))
+        if not (np.abs(calibration).max() < _LARGEST_WEIGHT and calibration.detector > 0):
             raise ValueError("the detector's calibration is out of range")
         if stated := entry.get("verifier"):
             verifier = Verifier.from_card(Network(graphs["verifier"], threads), stated, outputs)
