@@ -15,9 +15,9 @@ from pifa.training.data.guessing import guess
 from recipes.data.scenes import Scene, Squares
 
 _DOUBTFUL, _SURE, _SURE_TWICE = 0.4, 0.7, 0.6  # YuNet's scores from which a face is so
-# It takes many animals for faces. In their photos a find counts as background, unless it is very
-# sure, or smaller than this share of the photo's height and so likelier a bystander.
-_SURE_AMONG_ANIMALS, _BYSTANDER = 0.87, 0.1
+# It takes many animals for faces. In their photos a find counts as background, unless the guide
+# scores it so high, or it is under this share of the photo's height and so likelier a bystander.
+_MAYBE_HUMAN, _BYSTANDER = 0.95, 0.1
 _LIFELIKE_WEIGHT = 8  # of a photo whose animal fools YuNet. Others teach little
 # A box reaches from the forehead to the chin. In its heights, these are the usual square's side,
 # and how far that lies below the box's centre.
@@ -47,13 +47,13 @@ class Marker:
 
     def by_yunet(self, image: Pixels, has_animals: bool = False) -> Scene:
         found = self.detect(image)
-        if has_animals:
-            is_small = box_sides(found.boxes) < _BYSTANDER * len(image)
-            boxes = found.boxes[is_small | (found.scores >= _SURE_AMONG_ANIMALS)]
-            scene = self.by_boxes(image, boxes, np.zeros(len(boxes), bool))
-            is_lifelike = (found.scores[~is_small] >= _SURE_TWICE).any()
-            return scene._replace(weight=_LIFELIKE_WEIGHT) if is_lifelike else scene
-        return self.by_boxes(image, found.boxes, found.scores >= _SURE)
+        if not (has_animals and len(found.boxes)):
+            return self.by_boxes(image, found.boxes, found.scores >= _SURE)
+        is_doubtful = self.guide.align(Picture.of(image), found.boxes).scores > _MAYBE_HUMAN
+        is_doubtful |= box_sides(found.boxes) < _BYSTANDER * len(image)
+        scene = self.by_boxes(image, found.boxes[is_doubtful], np.zeros(is_doubtful.sum(), bool))
+        is_lifelike = not is_doubtful.any() and found.scores.max() >= _SURE_TWICE
+        return scene._replace(weight=_LIFELIKE_WEIGHT) if is_lifelike else scene
 
     def by_two_looks(self, image: Pixels) -> Scene:
         """YuNet's mistakes seldom recur in the mirror image, so a lower score makes a sure face."""
