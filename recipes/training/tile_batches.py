@@ -62,26 +62,17 @@ class TileBatches:
         self._weights = floats(tiles.weights, device).double()
         self._hardness = torch.full_like(self._sides, _FIRST_HARDNESS)
         is_tight = self._bank.sizes.amax(1) < 2 * _TIGHT_BELOW * self._sides
-        tight_share = (
-            self._weights[is_tight & self._is_face].sum() / self._weights[self._is_face].sum()
-        )
+        of_faces = self._weights * self._is_face
+        tight_share = of_faces[is_tight].sum() / of_faces.sum()
         self._cut_chances = _CUT_CHANCE + tight_share * ~self._is_face
 
     def draw(self, count: int, dice: Dice) -> TileBatch:
-        chances, faces = (
-            self._weights * (self._hardness + _LEAST_HARDNESS),
-            int(_FACES_SHARE * count),
-        )
-        rows = torch.cat(
-            [
-                dice.pick((chances * self._is_face).cumsum(0), faces),
-                dice.pick((chances * ~self._is_face).cumsum(0), count - faces),
-            ]
-        )
-        turn, is_mirrored = (
-            random_rolls(count, _USUAL_ROLL, _ANY_ROLL_CHANCE, dice),
-            dice.happens(0.5, count),
-        )
+        chances = self._weights * (self._hardness + _LEAST_HARDNESS)
+        faces = dice.pick((chances * self._is_face).cumsum(0), int(_FACES_SHARE * count))
+        mistakes = dice.pick((chances * ~self._is_face).cumsum(0), count - len(faces))
+        rows = torch.cat([faces, mistakes])
+        turn = random_rolls(count, _USUAL_ROLL, _ANY_ROLL_CHANCE, dice)
+        is_mirrored = dice.happens(0.5, count)
         windows, signs = self._windows(rows, turn, dice).mirrored(is_mirrored), 1 - 2 * is_mirrored
         centres = windows.from_image(self._centres[rows, None])
         sides, rolls = self._sides[rows] / windows.sides, signs * (self._rolls[rows] - turn)

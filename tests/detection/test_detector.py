@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 
 from pifa.detection.calibration import Calibration, Evidence, companies
-from pifa.detection.overlap import find_leaders, merge_overlaps
+from pifa.detection.overlap import FURTHER_COLUMNS, SCORE, find_leaders, merge_overlaps
 from pifa.face import view_name
+from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.outputs import DEGREES_PER_YAW
 
@@ -34,3 +36,19 @@ def test_a_face_within_a_face_is_the_same_only_when_asked():
     squares = np.array([[50.0, 50, 100], [60, 60, 30]])
     assert find_leaders(squares, False).tolist() == [0, 1]
     assert find_leaders(squares, True).tolist() == [0, 0]
+
+
+def test_the_verifier_centres_a_rough_square_and_refuses_the_background(aligner, astronaut):
+    detector, box = aligner.model.detector, aligner(astronaut)[0].box
+    (x, y), side = box_centres(box), box_sides(box)
+    squares = np.zeros((2, FURTHER_COLUMNS + detector.outputs.length))
+    squares[:, :FURTHER_COLUMNS] = (x + side / 6, y, 1.2 * side, 0.5), (400, 400, side, 0.5)
+    face, helmet = detector.verifier(Picture.of(astronaut), squares, detector.outputs)
+    np.testing.assert_allclose(face[:SCORE], (x, y, side), atol=side / 10)
+    assert face[SCORE] > 0.8 and helmet[SCORE] < 0.2
+
+
+def test_no_candidate_is_dropped_that_a_sure_aligner_could_save():
+    calibration = Calibration(bias=-1, detector=1.5, aligner=0.2, company=0, room=-1)
+    least = calibration.least_detector_score(0.3)
+    assert calibration.score(Evidence.of(least, 1.0, 0, 10)) == pytest.approx(0.3)

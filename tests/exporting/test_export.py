@@ -104,7 +104,7 @@ def checked_distance(found, wanted, least=0.0):
 def test_the_detector_gives_the_same_candidates(graphs, aligner, crowd, min_face):
     image = crowd[:397, :601].copy()
     wanted = aligner.model.detector(read_image(image), min_face)
-    nearest = checked_distance(graphs.candidates(image, min_face), wanted, least=0.7)
+    nearest = checked_distance(graphs.candidates(image, min_face), wanted, least=0.95)
     assert nearest < 0.01 or min_face not in (20, 40)  # whose levels are exact
 
 
