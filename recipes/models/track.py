@@ -248,35 +248,26 @@ class Track(Stages):
     def tiles(self) -> Tiles:
         return scene_tiles(Detector(self.detector, _THRESHOLD), self.detectors_scenes())
 
-    @cached_property
-    def tile_batches(self) -> TileBatches:
+    @stage
+    def verifier(self) -> Verifier:
         in_scenes = self.tiles.weights[self.tiles.is_face].sum()
         tight = [face_tiles(faces, share * in_scenes) for faces, share in self.tight_shares()]
         size, zoom = plans.VERIFIER_SIZE, plans.VERIFIER_ZOOM
         tiles = Tiles.concatenate([self.tiles, *tight])
-        return TileBatches(tiles, size, zoom, self.shape_model, training_device())
-
-    @stage
-    def verifier(self) -> Verifier:
-        run = self.run("verifier")
-        return train_verifier(self.tile_batches, plans.VERIFIER, run, start=self.detector)
-
-    @stage
-    def large_verifier(self) -> Verifier:
-        run = self.run("large_verifier")
-        return train_verifier(self.tile_batches, plans.LARGE_VERIFIER, run, start=self.verifier)
+        batches = TileBatches(tiles, size, zoom, self.shape_model, training_device())
+        return train_verifier(batches, plans.VERIFIER, self.run("verifier"), self.detector)
 
     def models(self) -> dict[str, Model]:
         mirror = Mirror.of(self.shape_model, SCHEME.mirror)
-        careful = replace(self.fine, mirror=mirror, close_up=self.close_up)
-        return {
-            self.name: self.model(self.name, self.fine, self.verifier),
-            self.accurate_name: self.model(self.accurate_name, careful, self.large_verifier),
+        layers = {
+            self.name: self.fine,
+            self.accurate_name: replace(self.fine, mirror=mirror, close_up=self.close_up),
         }
+        return {name: self.model(name, fine) for name, fine in layers.items()}
 
-    def model(self, name: str, fine: NetworkRegressor, verifier: Verifier) -> Model:
+    def model(self, name: str, fine: NetworkRegressor) -> Model:
         cascade = Cascade(self.shape_model, (self.coarse, fine))
-        detector = Detector(self.detector, _THRESHOLD, verifier=verifier)
+        detector = Detector(self.detector, _THRESHOLD, verifier=self.verifier)
         model = Model(SCHEME, cascade, detector, self.card_of(name))
         calibration = fit_calibration(model, self.held_out_scenes)
         return replace(model, detector=replace(model.detector, calibration=calibration))

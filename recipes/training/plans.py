@@ -27,10 +27,6 @@ VERIFIER = (
     *DETECTOR[:4], Conv(128, stride=2), Conv(128), Conv(128, stride=2),
     Conv(160, kernel=2, padding=0),
 )  # fmt: skip
-LARGE_VERIFIER = (
-    STEM, Conv(48), Conv(96, stride=2), Conv(96), Conv(96), Conv(144, stride=2), Conv(144),
-    Conv(128, stride=2), Conv(160, kernel=2, padding=0),
-)  # fmt: skip
 
 SCHEDULES = {
     "first_teacher": Schedule(5_000, batch=256, rate=0.0003),
@@ -41,5 +37,4 @@ SCHEDULES = {
     "close_up": Schedule(6_000, batch=64, rate=0.002, weight_decay=0.03),
     "detector": Schedule(12_000, batch=48, rate=0.0015, weight_decay=0.04),
     "verifier": Schedule(8_500, batch=256, rate=0.002, weight_decay=0.06),
-    "large_verifier": Schedule(3_000, batch=256, rate=0.0015, weight_decay=0.06),
 }

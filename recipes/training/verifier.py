@@ -17,19 +17,13 @@ from recipes.training.tile_batches import TileBatches
 
 
 def train_verifier(
-    batches: TileBatches, convs: tuple[Conv, ...], run: Run, start: Network | Verifier
+    batches: TileBatches, convs: tuple[Conv, ...], run: Run, first_stage: Network
 ) -> Verifier:
-    """Train convolutions that reduce a crop to one cell.
-
-    They are grown from a verifier, or begin with the first convolutions of a detector's network.
-    """
+    """Train convolutions that reduce a crop to one cell, starting from the first stage's."""
     schedule, device = run.schedule, training_device()
     torch.manual_seed(schedule.seed)
     samples = batches.draw(int8.CALIBRATION_IMAGES, Dice(device, schedule.seed)).crops.cpu()
-    if isinstance(start, Verifier):
-        network = int8.restore(start.network.graph, samples, SCALING, convs)
-    else:
-        network = _begun_as(int8.restore(start.graph, samples, SCALING), convs)
+    network = _begun_as(int8.restore(first_stage.graph, samples, SCALING), convs)
     by_name = Columns(ALL_OUTPUTS).to(device)
 
     def loss_of_batch(dice: Dice) -> Tensor:

@@ -49,7 +49,7 @@ def test_a_saved_model_is_the_same_model(name, portrait, tmp_path):
 
 @pytest.mark.parametrize("path", shipped_models().values(), ids=shipped_models())
 def test_shipped_models_are_small_and_have_a_card(path):
-    assert path.stat().st_size < 3e6
+    assert path.stat().st_size < 2.5e6
     wanted = {"method", "scheme", "detector", "data", "terms", "command", "measured"}
     assert wanted <= set(archive.read_archive(path).card)
 
