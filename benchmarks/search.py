@@ -25,7 +25,7 @@ from recipes.labels.marking import Detections, Marker
 MODELS = ["default", "accurate", "open", "open-accurate"]
 SMALLEST_COUNTED = 40  # pixels: the height of the boxes that must be found
 FALSE_IN_100 = 10, 20
-LOWEST_SCORE, USUAL_SCORE = 0.2, 0.5
+LOWEST_SCORE = 0.2
 SCORE_BINS = 0.2, 0.4, 0.6, 0.8, 0.95, 1.01
 Search = Callable[[Pixels], Detections]
 
@@ -94,22 +94,21 @@ def judged(found: Detections, photo: WiderPhoto) -> Finds:
 
 def row(name: str, search: Search, timed: Search, photos: list[WiderPhoto]) -> Finds:
     """`timed` is the search at its usual threshold."""
-    parts, seconds = [], []
-    for i, photo in enumerate(photos):
-        parts.append(judged(search(rgb := read_image(photo.path).rgb), photo))
-        if i % 4 == 0:
-            started = time.perf_counter()
-            timed(rgb)
-            seconds.append(time.perf_counter() - started)
-    finds = Finds(*map(np.concatenate, zip(*parts, strict=True)))
+    parts, usual_parts, seconds = [], [], []
+    for photo in photos:
+        rgb, started = read_image(photo.path).rgb, time.perf_counter()
+        found = timed(rgb)
+        seconds.append(time.perf_counter() - started)
+        usual_parts.append(judged(found, photo))
+        parts.append(judged(found if search is timed else search(rgb), photo))
+    finds, usual = (Finds(*map(np.concatenate, zip(*p, strict=True))) for p in (parts, usual_parts))
     order, faces = np.argsort(-finds.scores), sum(must_be_found(photo).sum() for photo in photos)
     false_so_far = 100 * finds.is_false[order].cumsum() / len(photos)
     recalls = [finds.is_counted[order][false_so_far <= most].sum() / faces for most in FALSE_IN_100]
     cells = [name, *(f"{recall:.1%}" for recall in recalls), shown(np.mean(seconds))]
     if search is not timed:
-        usual = finds.scores >= USUAL_SCORE
-        false = 100 * finds.is_false[usual].sum() / len(photos)
-        cells.append(f"{finds.is_counted[usual].sum() / faces:.1%} with {false:.1f}")
+        false = 100 * usual.is_false.sum() / len(photos)
+        cells.append(f"{usual.is_counted.sum() / faces:.1%} with {false:.1f}")
     print(f"| {' | '.join(cells)} |", flush=True)
     return finds
 
