@@ -9,7 +9,7 @@ Style = Literal["blur", "mosaic", "fill"]
 
 # A missed face does more harm than a hidden lamp, so the search is keener than an `Aligner`'s.
 MIN_FACE = 16
-MIN_SCORE = 0.1
+MIN_SCORE = 0.07
 MARGIN = 0.2
 """On each side of a head, as a share of its size. It takes in the hair."""
 _WIDEST_MARGIN = 10
