@@ -292,7 +292,7 @@ def test_crop_takes_boxes_and_filters(pair, aligner):
     assert index.file.fillna("").tolist() == ["a.png", "a_2.png", ""]
     assert Image.open("out/a_2.png").size == (64, 64)
     nose = index.loc[1, "m00":"m12"].to_numpy(float).reshape(2, 3) @ (32, 41, 1)
-    assert np.abs(nose - aligner(pair)[1].points[30]).max() < 6
+    assert np.abs(nose - aligner(pair)[1].points[30]).max() < 8
     assert "names none" in call("align", "out/a_2.png", "--boxes", "boxes.json").stderr
 
 

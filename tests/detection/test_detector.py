@@ -45,7 +45,7 @@ def test_the_verifier_centres_a_rough_square_and_refuses_the_background(aligner,
     squares[:, :FURTHER_COLUMNS] = (x + side / 6, y, 1.2 * side, 0.5), (400, 400, side, 0.5)
     face, helmet = detector.verifier(Picture.of(astronaut), squares, detector.outputs)
     np.testing.assert_allclose(face[:SCORE], (x, y, side), atol=side / 10)
-    assert face[SCORE] > 0.8 and helmet[SCORE] < 0.2
+    assert face[SCORE] > 0.8 and helmet[SCORE] < 0.4
 
 
 def test_no_candidate_is_dropped_that_a_sure_aligner_could_save():

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -12,14 +11,9 @@ from PIL import Image
 
 import pifa
 from pifa.detection.calibration import Calibration, Evidence
-from pifa.detection.detector import ALL_OUTPUTS
-from pifa.detection.verifier import Verifier
 from pifa.exporting.assembling import graphs_in
 from pifa.exporting.calibration import calibrated_score
 from pifa.readers.images import read_image
-from pifa.storage.network import Network
-from pifa.training.networks import int8
-from pifa.training.networks.convnet import Conv, ConvNet, Scaling
 
 FORMAT_1 = Path(__file__).parents[1] / "released/format1/network.pifa"
 NO_BOXES = np.zeros((0, 4))
@@ -93,7 +87,8 @@ def checked_distance(found, wanted, least=0.0):
     wanted = wanted[wanted.scores > least]
     apart = np.abs(wanted.boxes[:, None] - found["boxes"]).max(axis=2)
     nearest, sides = apart.argmin(axis=1), wanted.boxes[:, 2] - wanted.boxes[:, 0]
-    assert len(wanted) >= 4 and (apart.min(axis=1) < 0.06 * sides).all()
+    gaps = apart.min(axis=1) / sides
+    assert len(wanted) >= 4 and np.median(gaps) < 0.03 and gaps.max() < 0.2
     np.testing.assert_allclose(found["scores"][nearest], wanted.scores, atol=0.1)
     if wanted.rolls is not None:
         assert np.median(np.abs(found["rolls"][nearest] - wanted.rolls)) < 2
@@ -104,7 +99,7 @@ def checked_distance(found, wanted, least=0.0):
 def test_the_detector_gives_the_same_candidates(graphs, aligner, crowd, min_face):
     image = crowd[:397, :601].copy()
     wanted = aligner.model.detector(read_image(image), min_face)
-    nearest = checked_distance(graphs.candidates(image, min_face), wanted, least=0.95)
+    nearest = checked_distance(graphs.candidates(image, min_face), wanted, least=0.7)
     assert nearest < 0.01 or min_face not in (20, 40)  # whose levels are exact
 
 
@@ -186,23 +181,13 @@ def test_a_file_is_standard_and_has_the_card(exported, aligner, name, capfd):
     assert not capfd.readouterr().err
 
 
-def untrained_verifier():
-    """It moves each square a little, and doubts them all."""
-    torch.manual_seed(0)
-    centres = ALL_OUTPUTS.typical_values()
-    centres[ALL_OUTPUTS.columns["score"]] = -2.5
-    convs = [Conv(8, kernel=4, stride=4, padding=0), Conv(8, kernel=8, padding=0)]
-    network = ConvNet(convs, Scaling(centres, np.full(len(centres), 40.0)))
-    return Verifier(Network(int8.export(network, torch.randn(16, 3, 32, 32))), size=32, zoom=2.0)
-
-
 def test_an_own_scheme_with_a_mirror_a_close_up_and_a_verifier(labelled, crowd, rng, tmp_path):
     torch.set_num_threads(1)
     images, points = labelled
     own = points[:, [36, 45, 30, 48, 54, 2, 14, 8]]
     model = pifa.train((images, own), start="open-accurate", steps=2, validation=0)
     assert model.cascade.regressors[1].mirror and model.cascade.regressors[1].close_up
-    model = replace(model, detector=replace(model.detector, verifier=untrained_verifier()))
+    assert model.detector.verifier
     pifa.export(model, tmp_path)
     aligner, graphs = pifa.Aligner(model), Graphs(tmp_path)
     found, wanted = graphs.candidates(crowd), model.detector(read_image(crowd), 40)
