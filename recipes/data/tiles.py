@@ -1,6 +1,6 @@
 """Small images of faces and of a detector's mistakes, which the verifier learns from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,11 +33,11 @@ class Tiles(NamedTuple):
     """(n,): how often each is drawn, beside the others of its kind."""
 
     @staticmethod
-    def cut(images: Iterable[Pixels], squares: Squares, is_face: bool, weights: Floats) -> "Tiles":
+    def cut(images: list[Pixels], squares: Squares, is_face: bool, weights: Floats) -> "Tiles":
         """Each square is in its own one of the images."""
         cutouts = [
             cut_out(image, box, _CONTEXT, _LARGEST_SIDE)
-            for image, box in zip(images, squares.boxes, strict=False)
+            for image, box in zip(images, squares.boxes, strict=True)
         ]
         zooms = np.array([cutout.zoom for cutout in cutouts])
         corners = np.reshape([cutout.corner for cutout in cutouts], (-1, 2))

@@ -18,7 +18,8 @@ _DOUBTFUL, _SURE, _SURE_TWICE = 0.4, 0.7, 0.6  # YuNet's scores from which a fac
 # It takes many animals for faces. In their photos a find counts as background, unless the guide
 # scores it so high, or it is under this share of the photo's height and so likelier a bystander.
 _MAYBE_HUMAN, _BYSTANDER = 0.95, 0.1
-_LIFELIKE_WEIGHT = 8  # of a photo whose animal fools YuNet. Others teach little
+# A photo whose animal gets this score from YuNet has this weight. Others teach little.
+_LIFELIKE, _LIFELIKE_WEIGHT = 0.6, 8
 # A box reaches from the forehead to the chin. In its heights, these are the usual square's side,
 # and how far that lies below the box's centre.
 _USUAL_SIDE, _USUAL_DROP = 0.8, 0.1
@@ -52,7 +53,7 @@ class Marker:
         is_doubtful = self.guide.align(Picture.of(image), found.boxes).scores > _MAYBE_HUMAN
         is_doubtful |= box_sides(found.boxes) < _BYSTANDER * len(image)
         scene = self.by_boxes(image, found.boxes[is_doubtful], np.zeros(is_doubtful.sum(), bool))
-        is_lifelike = not is_doubtful.any() and found.scores.max() >= _SURE_TWICE
+        is_lifelike = not is_doubtful.any() and found.scores.max() >= _LIFELIKE
         return scene._replace(weight=_LIFELIKE_WEIGHT) if is_lifelike else scene
 
     def by_two_looks(self, image: Pixels) -> Scene:

@@ -46,7 +46,6 @@ SCENE_SETS = [
     ("dogs", "*/*.jpg", 1, True),
     ("rooms", "????????????????.jpg", 2, False),
 ]
-CROWD_SETS = [("people", "*.jpg")]
 FAIRFACE_SCENES = 300
 TESTED_FAIRFACE = 5_000  # of its validation photos, those up to this number are held out
 
@@ -71,10 +70,9 @@ class OpenTrack(Track):
         for key, pattern, step, has_animals in SCENE_SETS:
             paths = sorted(self.source(key).glob(pattern))[::step]
             scenes += [marked(path, has_animals) for path in paths]
-        for key, pattern in CROWD_SETS:
-            for path in sorted(self.source(key).glob(pattern)):
-                scene = self.marker.by_two_looks(reduced(read_image(path).rgb, CROWD_SIDE))
-                scenes.append(scene._replace(weight=CROWD_WEIGHT))
+        for path in sorted(self.source("people").glob("*.jpg")):
+            scene = self.marker.by_two_looks(reduced(read_image(path).rgb, CROWD_SIDE))
+            scenes.append(scene._replace(weight=CROWD_WEIGHT))
         wide = fairface_paths(self.source("wide_fairface"), "val")
         return scenes + [marked(path) for path in wide if int(path.stem) > TESTED_FAIRFACE]
 

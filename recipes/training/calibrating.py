@@ -7,7 +7,6 @@ from scipy.optimize import minimize
 
 from pifa import Model
 from pifa.detection.calibration import Calibration, Evidence
-from pifa.geometry.windows import box_centres, box_sides
 from pifa.imaging.picture import Picture
 from pifa.sightings import examined
 from recipes.data.scenes import Scene, Squares
@@ -34,9 +33,7 @@ def judged_candidates(model: Model, scenes: list[Scene]) -> Iterator[tuple[Evide
             if not (is_face[i] and found.holds(box)[0]) and (is_face[i] or not is_doubtful[i]):
                 yield evidence, bool(is_face[i])
             if is_face[i]:
-                found = Squares.concatenate(
-                    [found, Squares.upright(box_centres(box), box_sides(box))]
-                )
+                found = Squares.concatenate([found, Squares.of(box)])
 
 
 def fit_calibration(model: Model, scenes: list[Scene]) -> Calibration:
