@@ -50,7 +50,7 @@ class Calibration(NamedTuple):
         return _chance(total)
 
     def least_detector_score(self, min_score: float) -> float:
-        """A candidate under this stays under `min_score`, however sure the aligner is."""
+        """Without company, a candidate under this misses `min_score` however it is aligned."""
         wanted = log_odds(min_score) - self.bias - self.aligner * log_odds(1)
         return _chance(wanted / self.detector)
 
